@@ -1,0 +1,1 @@
+"""Phobos, a tile language for GPU kernels."""
