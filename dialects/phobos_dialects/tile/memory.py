@@ -1,0 +1,356 @@
+"""Ops that the whole block runs together on memory.
+
+They behave as if run one after another; `tile-barriers` makes that true.
+"""
+
+from collections.abc import Sequence
+from math import prod
+
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    IntegerAttr,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+    i1,
+    i64,
+)
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    attr_def,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    opt_operand_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import MemoryAllocEffect, MemoryReadEffect, MemoryWriteEffect, Pure
+
+from phobos_dialects.tile.syntax import Index, Memory, Tile, require, require_one_of
+from phobos_dialects.tile.types import (
+    DYNAMIC,
+    Buffer,
+    BufferType,
+    LayoutAttr,
+    ViewType,
+    element_of,
+    scalar_of,
+    shape_of,
+    with_element,
+)
+
+SOURCE_ROLES = ("declared", "staging", "registers")
+"""A tile of the source: any, an untyped copy of a slice, or one named in `@registers`."""
+COMPILER_ROLES = ("temporary", "operand", "prefetch", "scratch", "output")
+"""The compiler's own: one that it needs, a staged view, a load fetched ahead, an exchange between
+threads, and an exchange that only widens a store."""
+
+
+def _require_alike(first: Attribute, second: Attribute) -> None:
+    require(DYNAMIC not in shape_of(first), "expected a static shape")
+    alike = shape_of(first) == shape_of(second) and element_of(first) == element_of(second)
+    require(alike, f"{first} and {second} differ in shape or element type")
+
+
+@irdl_op_definition
+class AllocOp(IRDLOperation):
+    """A new tile with undefined contents: `%w = tile.alloc "w" : !tile.buffer<64x128xi8>`.
+
+    `role` says where it comes from, `reason` why it is stored as it is, and `offset` where.
+    """
+
+    name = "tile.alloc"
+
+    label = attr_def(StringAttr)
+    role = attr_def(StringAttr, default_value=StringAttr("declared"))
+    reason = opt_attr_def(StringAttr)
+    solve = opt_attr_def(UnitAttr)
+    """`tile-layout` is free to choose the layout."""
+    offset = opt_attr_def(IntegerAttr)
+    result = result_def(BufferType)
+
+    traits = traits_def(MemoryAllocEffect())
+    assembly_format = "$label attr-dict `:` type($result)"
+
+    def __init__(self, label: str, type: BufferType, role: str = "declared") -> None:
+        super().__init__(
+            attributes={"label": StringAttr(label), "role": StringAttr(role)}, result_types=[type]
+        )
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.result.type.data
+
+    def verify_(self) -> None:
+        require_one_of(self.role, SOURCE_ROLES + COMPILER_ROLES)
+        offset = 0 if self.offset is None else self.offset.value.data
+        require(offset >= 0 and offset % 16 == 0, "an offset must be a multiple of 16")
+
+
+@irdl_op_definition
+class SliceOp(IRDLOperation):
+    """A view of `parent` that starts at `origin`. `sizes` gives the lengths of its `?` axes.
+
+    Outside the parent, reads give 0 and writes are dropped. `in_bounds` promises, axis by axis,
+    that the view stays inside, so that no mask is needed.
+
+    ```mlir
+    %v = tile.slice %A[%row, %k] : memref<?x?xi8>[i32, i32] -> !tile.view<64x32xi8>
+    ```
+    """
+
+    name = "tile.slice"
+
+    parent_memory = operand_def(Memory)
+    origin = var_operand_def(Index)
+    sizes = var_operand_def(Index)
+    in_bounds = opt_attr_def(DenseArrayBase.constr(i1))
+    result = result_def(ViewType)
+
+    irdl_options = (AttrSizedOperandSegments(),)
+    traits = traits_def(Pure())
+    assembly_format = (
+        "$parent_memory `[` $origin `]` (`sizes` `(` $sizes^ `:` type($sizes) `)`)? attr-dict "
+        "`:` type($parent_memory) `[` type($origin) `]` `->` type($result)"
+    )
+
+    def __init__(
+        self,
+        parent: SSAValue,
+        origin: Sequence[SSAValue],
+        shape: Sequence[int],
+        in_bounds: Sequence[bool] = (),
+        sizes: Sequence[SSAValue] = (),
+    ) -> None:
+        promise = DenseArrayBase.from_list(i1, list(in_bounds)) if any(in_bounds) else None
+        super().__init__(
+            operands=[parent, origin, sizes],
+            attributes={"in_bounds": promise},
+            result_types=[ViewType.of(shape, element_of(parent.type))],
+        )
+
+    @property
+    def unmasked(self) -> tuple[bool, ...]:
+        if self.in_bounds is None:
+            return (False,) * len(self.origin)
+        return tuple(map(bool, self.in_bounds.get_values()))
+
+    def verify_(self) -> None:
+        parent, shape = self.parent_memory.type, shape_of(self.result.type)
+        ranks = {len(shape_of(parent)), len(shape), len(self.origin), len(self.unmasked)}
+        require(len(ranks) == 1, "expected one start, length and promise for each axis")
+        require(len(self.sizes) == shape.count(DYNAMIC), "expected one size for each `?` axis")
+        require(
+            element_of(parent) == element_of(self.result.type), "a slice keeps its element type"
+        )
+
+
+@irdl_op_definition
+class FlatOp(IRDLOperation):
+    """A whole tile or static tensor as one row.
+
+    `%f = tile.flat %t : !tile.buffer<4x8xf32> -> !tile.view<1x32xf32>`
+    """
+
+    name = "tile.flat"
+
+    parent_memory = operand_def(Memory)
+    result = result_def(ViewType)
+
+    traits = traits_def(Pure())
+    assembly_format = "$parent_memory attr-dict `:` type($parent_memory) `->` type($result)"
+
+    def __init__(self, parent: SSAValue) -> None:
+        flat = ViewType.of((1, prod(shape_of(parent.type))), element_of(parent.type))
+        super().__init__(operands=[parent], result_types=[flat])
+
+    def verify_(self) -> None:
+        parent = self.parent_memory.type
+        whole = not isinstance(parent, ViewType) or isinstance(self.parent_memory.owner, StageOp)
+        require(whole and DYNAMIC not in shape_of(parent), "expected a whole, static operand")
+        flat = ViewType.of((1, prod(shape_of(parent))), element_of(parent))
+        require(self.result.type == flat, f"expected the result type {flat}")
+
+
+@irdl_op_definition
+class StageOp(IRDLOperation):
+    """Stage (`slot` + `ahead`) mod n of a buffer with n stages. `slot` must lie in 0..n-1.
+
+    `%a = tile.stage %ring[%slot] ahead 1 : !tile.buffer<8xf32, stages = 2>[i32] -> !tile.view<8xf32>`
+    """
+
+    name = "tile.stage"
+
+    parent_memory = operand_def(BufferType)
+    slot = operand_def(Index)
+    ahead = attr_def(IntegerAttr.constr(i64))
+    result = result_def(ViewType)
+
+    traits = traits_def(Pure())
+    assembly_format = (
+        "$parent_memory `[` $slot `]` `ahead` $ahead attr-dict "
+        "`:` type($parent_memory) `[` type($slot) `]` `->` type($result)"
+    )
+
+    def __init__(self, ring: SSAValue, slot: SSAValue, ahead: int = 0) -> None:
+        super().__init__(
+            operands=[ring, slot],
+            attributes={"ahead": IntegerAttr(ahead, i64)},
+            result_types=[ViewType.of(shape_of(ring.type), element_of(ring.type))],
+        )
+
+    def verify_(self) -> None:
+        ring = self.parent_memory.type
+        _require_alike(ring, self.result.type)
+        assert isinstance(ring, BufferType)
+        require(0 <= self.ahead.value.data < ring.data.stages, "`ahead` must be below `stages`")
+
+
+@irdl_op_definition
+class LoadOp(IRDLOperation):
+    """Read memory into a tile value. Masked elements are 0, or those of `other`.
+
+    `%t = tile.load %v : !tile.view<64x32xf32> -> tensor<64x32xf32>`
+    """
+
+    name = "tile.load"
+
+    source = operand_def(Memory)
+    other = opt_operand_def(Tile)
+    result = result_def(TensorType)
+
+    traits = traits_def(MemoryReadEffect())
+    assembly_format = (
+        "$source (`else` `(` $other^ `:` type($other) `)`)? attr-dict "
+        "`:` type($source) `->` type($result)"
+    )
+
+    def __init__(
+        self, source: SSAValue, type: Attribute | None = None, other: SSAValue | None = None
+    ) -> None:
+        type = type or TensorType(element_of(source.type), shape_of(source.type))
+        super().__init__(operands=[source, other], result_types=[type])
+
+    def verify_(self) -> None:
+        _require_alike(self.source.type, self.result.type)
+        require(not self.other or self.other.type == self.result.type, "`else` has another type")
+
+
+@irdl_op_definition
+class StoreOp(IRDLOperation):
+    """Write a tile value: `tile.store %t, %v : tensor<64x32xf32>, !tile.view<64x32xf32>`."""
+
+    name = "tile.store"
+
+    value = operand_def(Tile)
+    target = operand_def(Memory)
+
+    traits = traits_def(MemoryWriteEffect())
+    assembly_format = "$value `,` $target attr-dict `:` type($value) `,` type($target)"
+
+    def __init__(self, value: SSAValue, target: SSAValue) -> None:
+        super().__init__(operands=[value, target])
+
+    def verify_(self) -> None:
+        _require_alike(self.target.type, self.value.type)
+
+
+@irdl_op_definition
+class CopyOp(IRDLOperation):
+    """Copy memory to memory, unconverted. `layout` says which thread moves which element.
+
+    An `async` copy goes from global to shared memory, and is done after a `tile.wait`.
+
+    `tile.copy %v to %w : !tile.view<64x128xi8>, !tile.buffer<64x128xi8>`
+    """
+
+    name = "tile.copy"
+
+    source = operand_def(Memory)
+    target = operand_def(Memory)
+    layout = opt_attr_def(LayoutAttr)
+    is_async = opt_attr_def(UnitAttr, attr_name="async")
+
+    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
+    assembly_format = "$source `to` $target attr-dict `:` type($source) `,` type($target)"
+
+    def __init__(self, source: SSAValue, target: SSAValue) -> None:
+        super().__init__(operands=[source, target])
+
+    def verify_(self) -> None:
+        _require_alike(self.source.type, self.target.type)
+        fits = self.layout is None or self.layout.data.shape == shape_of(self.source.type)
+        require(fits, "the layout has another shape")
+
+
+@irdl_op_definition
+class GatherOp(IRDLOperation):
+    """`table[indices[..]]` for a table of shape `[n]` or `[1, n]`; 0 outside the table.
+
+    `%t = tile.gather %table[%i] : !tile.buffer<256xf32>[tensor<8x8xi32>] -> tensor<8x8xf32>`
+    """
+
+    name = "tile.gather"
+
+    table = operand_def(Memory)
+    indices = operand_def(Tile)
+    result = result_def(TensorType)
+
+    traits = traits_def(MemoryReadEffect())
+    assembly_format = (
+        "$table `[` $indices `]` attr-dict `:` type($table) `[` type($indices) `]` "
+        "`->` type($result)"
+    )
+
+    def __init__(self, table: SSAValue, indices: SSAValue) -> None:
+        type = with_element(indices.type, element_of(table.type))
+        super().__init__(operands=[table, indices], result_types=[type])
+
+    def verify_(self) -> None:
+        require(shape_of(self.table.type)[:-1] in ((), (1,)), "the table must be [n] or [1, n]")
+        require(not scalar_of(self.indices.type).is_float, "the indices must be integers")
+        type = with_element(self.indices.type, element_of(self.table.type))
+        require(self.result.type == type, f"expected the result type {type}")
+
+
+@irdl_op_definition
+class CommitOp(IRDLOperation):
+    """Close the asynchronous copies started since the last commit into a group: `tile.commit`."""
+
+    name = "tile.commit"
+
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class WaitOp(IRDLOperation):
+    """Wait for all but the newest `pending` groups, in order to read `buffers`.
+
+    `tile.wait 1 for %ring : !tile.buffer<8xf32, stages = 3>`
+    """
+
+    name = "tile.wait"
+
+    pending = attr_def(IntegerAttr.constr(i64))
+    buffers = var_operand_def(BufferType)
+
+    assembly_format = "$pending `for` $buffers attr-dict `:` type($buffers)"
+
+    def __init__(self, pending: int, buffers: Sequence[SSAValue]) -> None:
+        super().__init__(operands=[buffers], attributes={"pending": IntegerAttr(pending, i64)})
+
+    def verify_(self) -> None:
+        require(0 <= self.pending.value.data < 1 << 16, "the number of groups is out of range")
+
+
+@irdl_op_definition
+class BarrierOp(IRDLOperation):
+    """All threads of the block meet, and see each other's earlier accesses: `tile.barrier`."""
+
+    name = "tile.barrier"
+
+    assembly_format = "attr-dict"

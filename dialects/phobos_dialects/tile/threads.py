@@ -1,0 +1,216 @@
+"""Ops that each thread runs for itself, and the debugging ops."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, StringAttr, UnitAttr, f32, i1, i32, i64
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    attr_def,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    opt_result_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
+
+from phobos_dialects.tile.syntax import Index, Memory, is_memory, require, require_one_of
+from phobos_dialects.tile.types import SCALARS, element_of, scalar_of, shape_of
+
+SHUFFLES = ("from", "xor", "down", "up")
+ATOMICS = {"add": 1, "cas": 2, "load_acquire": 0, "store_release": 1}
+"""How many values each kind takes."""
+
+
+def _verify_run(memory: SSAValue, indices: int, types: Sequence[Attribute], run: bool) -> None:
+    require(indices == len(shape_of(memory.type)), "expected one index for each axis")
+    require(len(types) == 1 or (run and types), "only a run moves several values")
+    words = run and scalar_of(memory.type).bytes == 1
+    allowed = [{element_of(memory.type)}, *([{i32}] if words else [])]
+    require(set(types) in allowed, "expected elements, or i32 words of a run of bytes")
+
+
+@irdl_op_definition
+class ReadOp(IRDLOperation):
+    """Read one element, or a `run` of neighbours along the last axis.
+
+    A run of one-byte elements may be read as little-endian `i32` words. The address is plain
+    row-major arithmetic, so it may pass the end of a row.
+
+    `%lo, %hi = tile.read %Q[%row, %col] {run} : memref<?x?xi8>[i32, i32] -> i32, i32`
+    """
+
+    name = "tile.read"
+
+    source = operand_def(Memory)
+    indices = var_operand_def(Index)
+    run = opt_attr_def(UnitAttr)
+    values = var_result_def()
+
+    traits = traits_def(MemoryReadEffect())
+    assembly_format = (
+        "$source `[` $indices `]` attr-dict `:` type($source) `[` type($indices) `]` "
+        "`->` type($values)"
+    )
+
+    def __init__(
+        self, source: SSAValue, indices: Sequence[SSAValue], run: Sequence[Attribute] = ()
+    ) -> None:
+        super().__init__(
+            operands=[source, indices],
+            attributes={"run": UnitAttr() if run else None},
+            result_types=[list(run) or [element_of(source.type)]],
+        )
+
+    def verify_(self) -> None:
+        _verify_run(self.source, len(self.indices), self.values.types, self.run is not None)
+
+
+@irdl_op_definition
+class WriteOp(IRDLOperation):
+    """Write one element, or a `run`, addressed as in `tile.read`.
+
+    `tile.write %w[%row, %col], %lo, %hi {run} : !tile.buffer<64x128xi8>[i32, i32], i32, i32`
+    """
+
+    name = "tile.write"
+
+    target = operand_def(Memory)
+    indices = var_operand_def(Index)
+    values = var_operand_def()
+    run = opt_attr_def(UnitAttr)
+
+    irdl_options = (AttrSizedOperandSegments(),)
+    traits = traits_def(MemoryWriteEffect())
+    assembly_format = (
+        "$target `[` $indices `]` `,` $values attr-dict `:` type($target) `[` type($indices) `]` "
+        "`,` type($values)"
+    )
+
+    def __init__(
+        self,
+        target: SSAValue,
+        indices: Sequence[SSAValue],
+        values: Sequence[SSAValue],
+        run: bool = False,
+    ) -> None:
+        super().__init__(
+            operands=[target, indices, values], attributes={"run": UnitAttr() if run else None}
+        )
+
+    def verify_(self) -> None:
+        _verify_run(self.target, len(self.indices), self.values.types, self.run is not None)
+
+
+@irdl_op_definition
+class ShuffleOp(IRDLOperation):
+    """`value` as another lane of the same group of `width` has it; one's own if there is none.
+
+    `%y = tile.shuffle "xor" %x, %mask width 32 : (f32, i32) -> f32`
+    """
+
+    name = "tile.shuffle"
+
+    mode = attr_def(StringAttr)
+    width = attr_def(IntegerAttr.constr(i64))
+    value = operand_def()
+    distance = operand_def(Index)
+    result = result_def()
+
+    assembly_format = (
+        "$mode operands `width` $width attr-dict `:` functional-type(operands, results)"
+    )
+
+    def __init__(self, mode: str, value: SSAValue, distance: SSAValue, width: int = 32) -> None:
+        super().__init__(
+            operands=[value, distance],
+            attributes={"mode": StringAttr(mode), "width": IntegerAttr(width, i64)},
+            result_types=[value.type],
+        )
+
+    def verify_(self) -> None:
+        require_one_of(self.mode, SHUFFLES)
+        require(self.width.value.data in (1, 2, 4, 8, 16, 32), "expected a power of two up to 32")
+        require(self.value.type in SCALARS, "expected a scalar")
+        require(self.result.type == self.value.type, "a shuffle keeps its type")
+
+
+@irdl_op_definition
+class AtomicOp(IRDLOperation):
+    """An atomic access by each thread that runs it, at a row-major index into a tensor.
+
+    `add` takes the addend and `cas` the old and new value; both give what was there.
+
+    `%old = tile.atomic "add" %T[%i](%v) : (memref<?xf32>, i32, f32) -> f32`
+    """
+
+    name = "tile.atomic"
+
+    kind = attr_def(StringAttr)
+    tensor = operand_def(MemRefType)
+    index = operand_def(Index)
+    values = var_operand_def()
+    result = opt_result_def()
+
+    assembly_format = (
+        "$kind $tensor `[` $index `]` `(` $values `)` attr-dict "
+        "`:` functional-type(operands, results)"
+    )
+
+    def __init__(
+        self, kind: str, tensor: SSAValue, index: SSAValue, values: Sequence[SSAValue]
+    ) -> None:
+        super().__init__(
+            operands=[tensor, index, values],
+            attributes={"kind": StringAttr(kind)},
+            result_types=[[] if kind == "store_release" else [element_of(tensor.type)]],
+        )
+
+    def verify_(self) -> None:
+        require_one_of(self.kind, ATOMICS)
+        kind, element = self.kind.data, element_of(self.tensor.type)
+        require(element == i32 or (element, kind) == (f32, "add"), f"no atomic {kind} on {element}")
+        require(list(self.values.types) == [element] * ATOMICS[kind], "wrong values for this kind")
+        results = [] if kind == "store_release" else [element]
+        require(list(self.result_types) == results, "wrong result for this kind")
+
+
+@irdl_op_definition
+class PrintOp(IRDLOperation):
+    """Print a scalar or each element of a tile, in a debug build: `tile.print "x" %x : f32`."""
+
+    name = "tile.print"
+
+    label = attr_def(StringAttr)
+    value = operand_def()
+
+    assembly_format = "$label $value attr-dict `:` type($value)"
+
+    def __init__(self, label: str, value: SSAValue) -> None:
+        super().__init__(operands=[value], attributes={"label": StringAttr(label)})
+
+    def verify_(self) -> None:
+        require(not is_memory(self.value) and element_of(self.value.type) in SCALARS, "no value")
+
+
+@irdl_op_definition
+class AssertOp(IRDLOperation):
+    """Trap unless the condition holds everywhere, in a debug build: `tile.assert "n > 0" %c : i1`."""
+
+    name = "tile.assert"
+
+    label = attr_def(StringAttr)
+    value = operand_def()
+
+    assembly_format = "$label $value attr-dict `:` type($value)"
+
+    def __init__(self, label: str, condition: SSAValue) -> None:
+        super().__init__(operands=[condition], attributes={"label": StringAttr(label)})
+
+    def verify_(self) -> None:
+        require(element_of(self.value.type) == i1, "expected a condition")

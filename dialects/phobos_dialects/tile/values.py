@@ -1,0 +1,412 @@
+"""Ops on values that `arith` and `math` lack. Elementwise ones take scalars and tiles alike."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    IntegerAttr,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+    f16,
+    f32,
+    f64,
+    i1,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    attr_def,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import MemoryReadEffect, Pure
+
+from phobos_dialects.tile.syntax import Tile, is_memory, require, require_one_of
+from phobos_dialects.tile.types import (
+    DYNAMIC,
+    SCALARS,
+    element_of,
+    layout_of,
+    scalar_of,
+    shape_of,
+    with_element,
+    with_shape,
+)
+
+PREDICATES = ("lt", "le", "gt", "ge", "eq", "ne")
+REDUCTIONS = ("add", "max", "min")
+INTRINSICS: dict[str, tuple[tuple[Attribute, ...], Attribute]] = {
+    "dp4a": ((i32, i32, i32), i32),
+    "byteperm": ((i32, i32, i32), i32),
+    "f16bits": ((i32,), f16),
+    "f32bits": ((i32,), f32),
+    "rcp": ((f32,), f32),
+}
+"""The operand and result elements of each `tile.intrinsic`."""
+
+
+def _require_value(*values: SSAValue) -> None:
+    for value in values:
+        is_value = not is_memory(value) and element_of(value.type) in SCALARS
+        require(is_value, f"expected a scalar or a tile value, not {value.type}")
+
+
+def _require_type(value: SSAValue, type: Attribute) -> None:
+    require(value.type == type, f"expected {type}, not {value.type}")
+
+
+@irdl_op_definition
+class SplatOp(IRDLOperation):
+    """A tile with one scalar everywhere: `%t = tile.splat %x : f32 -> tensor<8x8xf32>`."""
+
+    name = "tile.splat"
+
+    value = operand_def()
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+    assembly_format = "$value attr-dict `:` type($value) `->` type($result)"
+
+    def __init__(self, value: SSAValue, shape: Sequence[int]) -> None:
+        super().__init__(operands=[value], result_types=[TensorType(value.type, shape)])
+
+    def verify_(self) -> None:
+        _require_type(self.value, element_of(self.result.type))
+
+
+@irdl_op_definition
+class IotaOp(IRDLOperation):
+    """Each element's coordinate along an axis: `%t = tile.iota 1 : tensor<8x8xi32>`."""
+
+    name = "tile.iota"
+
+    axis = attr_def(IntegerAttr.constr(i64))
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+    assembly_format = "$axis attr-dict `:` type($result)"
+
+    def __init__(self, axis: int, shape: Sequence[int]) -> None:
+        super().__init__(
+            attributes={"axis": IntegerAttr(axis, i64)}, result_types=[TensorType(i32, shape)]
+        )
+
+    def verify_(self) -> None:
+        require(element_of(self.result.type) == i32, "coordinates are i32")
+        require(0 <= self.axis.value.data < len(shape_of(self.result.type)), "no such axis")
+
+
+@irdl_op_definition
+class BroadcastOp(IRDLOperation):
+    """Repeat axes of length 1: `%t = tile.broadcast %r : tensor<8x1xf32> -> tensor<8x8xf32>`."""
+
+    name = "tile.broadcast"
+
+    value = operand_def(Tile)
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+    assembly_format = "$value attr-dict `:` type($value) `->` type($result)"
+
+    def __init__(self, value: SSAValue, shape: Sequence[int]) -> None:
+        super().__init__(operands=[value], result_types=[with_shape(value.type, shape)])
+
+    def verify_(self) -> None:
+        narrow, wide = shape_of(self.value.type), shape_of(self.result.type)
+        fits = len(narrow) == len(wide) and all(
+            a in (1, b) for a, b in zip(narrow, wide, strict=True)
+        )
+        require(fits, "only axes of length 1 can be broadcast")
+        require(element_of(self.value.type) == element_of(self.result.type), "elements differ")
+        layout = layout_of(self.result.type)
+        expected = layout and layout.narrowed_to(narrow)
+        require(layout_of(self.value.type) == expected, "the layouts do not match")
+
+
+@irdl_op_definition
+class CastOp(IRDLOperation):
+    """Convert numbers: `%h = tile.cast %t : tensor<8x8xf32> -> tensor<8x8xf16>`.
+
+    Floats round to nearest, float to integer truncates, and integers keep their low bits.
+    `ui8`, `ui16`, `ui32` and `i1` extend with zeros, the other integers with their sign.
+    """
+
+    name = "tile.cast"
+
+    value = operand_def()
+    result = result_def()
+
+    traits = traits_def(Pure())
+    assembly_format = "$value attr-dict `:` type($value) `->` type($result)"
+
+    def __init__(self, value: SSAValue, element: Attribute) -> None:
+        super().__init__(operands=[value], result_types=[with_element(value.type, element)])
+
+    def verify_(self) -> None:
+        _require_value(self.value, self.result)
+        _require_type(self.result, with_element(self.value.type, element_of(self.result.type)))
+        require(element_of(self.result.type) != i1, "compare to get a condition")
+
+
+@irdl_op_definition
+class CmpOp(IRDLOperation):
+    """Compare. Only `ne` holds for a NaN. `%c = tile.cmp "lt" %a, %b : i32, i32 -> i1`"""
+
+    name = "tile.cmp"
+
+    predicate = attr_def(StringAttr)
+    lhs = operand_def()
+    rhs = operand_def()
+    result = result_def()
+
+    traits = traits_def(Pure())
+    assembly_format = (
+        "$predicate $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)"
+    )
+
+    def __init__(self, predicate: str, lhs: SSAValue, rhs: SSAValue) -> None:
+        super().__init__(
+            operands=[lhs, rhs],
+            attributes={"predicate": StringAttr(predicate)},
+            result_types=[with_element(lhs.type, i1)],
+        )
+
+    def verify_(self) -> None:
+        require_one_of(self.predicate, PREDICATES)
+        _require_value(self.lhs)
+        _require_type(self.rhs, self.lhs.type)
+        _require_type(self.result, with_element(self.lhs.type, i1))
+
+
+@irdl_op_definition
+class SelectOp(IRDLOperation):
+    """`where`: `%r = tile.select %c, %a, %b : (i1, f32, f32) -> f32`."""
+
+    name = "tile.select"
+
+    condition = operand_def()
+    chosen = operand_def()
+    otherwise = operand_def()
+    result = result_def()
+
+    traits = traits_def(Pure())
+    assembly_format = "operands attr-dict `:` functional-type(operands, results)"
+
+    def __init__(self, condition: SSAValue, chosen: SSAValue, otherwise: SSAValue) -> None:
+        super().__init__(operands=[condition, chosen, otherwise], result_types=[chosen.type])
+
+    def verify_(self) -> None:
+        _require_value(self.result)
+        _require_type(self.condition, with_element(self.result.type, i1))
+        _require_type(self.chosen, self.result.type)
+        _require_type(self.otherwise, self.result.type)
+
+
+@irdl_op_definition
+class IntrinsicOp(IRDLOperation):
+    """One machine instruction, element by element.
+
+    `dp4a` and `byteperm` are the language's; `f16bits` and `f32bits` reinterpret the low bits;
+    `rcp` is 1/x to one ulp. `%s = tile.intrinsic "dp4a"(%x, %y, %c) : (i32, i32, i32) -> i32`
+    """
+
+    name = "tile.intrinsic"
+
+    function = attr_def(StringAttr)
+    arguments = var_operand_def()
+    result = result_def()
+
+    traits = traits_def(Pure())
+    assembly_format = (
+        "$function `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)"
+    )
+
+    def __init__(self, function: str, arguments: Sequence[SSAValue]) -> None:
+        super().__init__(
+            operands=[arguments],
+            attributes={"function": StringAttr(function)},
+            result_types=[with_element(arguments[0].type, INTRINSICS[function][1])],
+        )
+
+    def verify_(self) -> None:
+        require_one_of(self.function, INTRINSICS)
+        arguments, result = INTRINSICS[self.function.data]
+        require(len(self.arguments) == len(arguments), f"expected {len(arguments)} operands")
+        _require_value(self.result)
+        for value, element in zip(
+            [*self.arguments, self.result], [*arguments, result], strict=True
+        ):
+            _require_type(value, with_element(self.result.type, element))
+
+
+@irdl_op_definition
+class TransposeOp(IRDLOperation):
+    """Swap the two axes: `%t = tile.transpose %v : tensor<8x4xf32> -> tensor<4x8xf32>`."""
+
+    name = "tile.transpose"
+
+    value = operand_def(Tile)
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+    assembly_format = "$value attr-dict `:` type($value) `->` type($result)"
+
+    def __init__(self, value: SSAValue) -> None:
+        type = with_shape(value.type, shape_of(value.type)[::-1])
+        super().__init__(operands=[value], result_types=[type])
+
+    def verify_(self) -> None:
+        shape = shape_of(self.value.type)
+        require(len(shape) == 2 and shape_of(self.result.type) == shape[::-1], "expected [C, R]")
+        require(element_of(self.value.type) == element_of(self.result.type), "elements differ")
+        layout = layout_of(self.value.type)
+        expected = layout and layout.transposed()
+        require(layout_of(self.result.type) == expected, "the layouts do not match")
+
+
+@irdl_op_definition
+class ReduceOp(IRDLOperation):
+    """Fold an axis with `add`, `max` or `min`. `max` and `min` ignore NaN.
+
+    The axis keeps length 1. Once distributed, the op folds within warps only, and leaves one
+    element for each warp along the axis.
+
+    `%m = tile.reduce "max" %t along 1 : tensor<8x64xf32> -> tensor<8x1xf32>`
+    """
+
+    name = "tile.reduce"
+
+    kind = attr_def(StringAttr)
+    axis = attr_def(IntegerAttr.constr(i64))
+    value = operand_def(Tile)
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+    assembly_format = "$kind $value `along` $axis attr-dict `:` type($value) `->` type($result)"
+
+    def __init__(
+        self, kind: str, value: SSAValue, axis: int, type: Attribute | None = None
+    ) -> None:
+        shape = shape_of(value.type)
+        super().__init__(
+            operands=[value],
+            attributes={"kind": StringAttr(kind), "axis": IntegerAttr(axis, i64)},
+            result_types=[type or with_shape(value.type, (*shape[:axis], 1, *shape[axis + 1 :]))],
+        )
+
+    def verify_(self) -> None:
+        require_one_of(self.kind, REDUCTIONS)
+        _require_value(self.value)
+        require(not scalar_of(self.value.type).is_unsigned, "convert unsigned elements first")
+        require(element_of(self.value.type) == element_of(self.result.type), "elements differ")
+        shape, axis = shape_of(self.value.type), self.axis.value.data
+        require(0 <= axis < len(shape), "no such axis")
+        if layout := layout_of(self.value.type):
+            require(layout_of(self.result.type) == layout.per_warp(axis), "layouts do not match")
+        else:
+            folded = (*shape[:axis], 1, *shape[axis + 1 :])
+            _require_type(self.result, with_shape(self.value.type, folded))
+
+
+@irdl_op_definition
+class DotOp(IRDLOperation):
+    """`acc` plus the product of `a` [M, K] and `b` [K, N], or `b` [N, K] if `transposed`.
+
+    An operand is a tile value or memory. Operands are converted to the element type of `acc`,
+    which is `f32`, `f64`, `i32` or `i64`; under `tensorcore`, floats may be rounded to 16 bits
+    first. `tile-distribute` leaves only values as operands, and names the `instruction`.
+
+    ```mlir
+    %d = tile.dot %a, %b, %acc {transposed} : !tile.view<64x32xi8>, !tile.view<64x32xi8>,
+                                              tensor<64x64xi32> -> tensor<64x64xi32>
+    ```
+    """
+
+    name = "tile.dot"
+
+    a = operand_def()
+    b = operand_def()
+    acc = operand_def(Tile)
+    transposed = opt_attr_def(UnitAttr)
+    tensorcore = opt_attr_def(UnitAttr)
+    instruction = opt_attr_def(StringAttr)
+    result = result_def(TensorType)
+
+    traits = traits_def(MemoryReadEffect())
+    assembly_format = (
+        "$a `,` $b `,` $acc attr-dict `:` type($a) `,` type($b) `,` type($acc) `->` type($result)"
+    )
+
+    def __init__(
+        self, a: SSAValue, b: SSAValue, acc: SSAValue, transposed: bool, tensorcore: bool = False
+    ) -> None:
+        super().__init__(
+            operands=[a, b, acc],
+            attributes={
+                "transposed": UnitAttr() if transposed else None,
+                "tensorcore": UnitAttr() if tensorcore else None,
+            },
+            result_types=[acc.type],
+        )
+
+    @property
+    def mnk(self) -> tuple[int, int, int]:
+        m, n = shape_of(self.acc.type)
+        return m, n, shape_of(self.a.type)[1]
+
+    def verify_(self) -> None:
+        shapes = [shape_of(operand.type) for operand in self.operands]
+        static = all(len(shape) == 2 and DYNAMIC not in shape for shape in shapes)
+        require(static, "the operands must have rank 2 and static shapes")
+        m, n, k = self.mnk
+        agree = shapes[:2] == [(m, k), (k, n) if self.transposed is None else (n, k)]
+        require(agree, "the operands' shapes do not agree")
+        _require_type(self.result, self.acc.type)
+        require(element_of(self.acc.type) in (f32, f64, i32, i64), "cannot sum in this type")
+        for operand in (self.a, self.b):
+            require(element_of(operand.type) in SCALARS, "expected numbers")
+            rounds = scalar_of(operand.type).is_float and not scalar_of(self.acc.type).is_float
+            require(not rounds, "floats cannot be summed in an integer accumulator")
+        if self.instruction is not None:
+            require_one_of(self.instruction, ("mma", "dp4a", "fma"))
+
+
+@irdl_op_definition
+class RelayoutOp(IRDLOperation):
+    """The part of a value that starts at `origin`, in a layout that needs no exchange.
+
+    `%a = tile.relayout %p at [0, 16] : tensor<64x64xf16, #acc> -> tensor<64x16xf16, #operand>`
+    """
+
+    name = "tile.relayout"
+
+    value = operand_def(Tile)
+    origin = attr_def(DenseArrayBase.constr(i64))
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+    assembly_format = "$value `at` $origin attr-dict `:` type($value) `->` type($result)"
+
+    def __init__(self, value: SSAValue, type: Attribute, origin: Sequence[int] = ()) -> None:
+        start = DenseArrayBase.from_list(i64, list(origin) or [0] * len(shape_of(type)))
+        super().__init__(operands=[value], attributes={"origin": start}, result_types=[type])
+
+    @property
+    def source_registers(self) -> list[int] | None:
+        """For each register of the result, the operand's register that holds it."""
+        source, result = layout_of(self.value.type), layout_of(self.result.type)
+        origin = self.origin.get_values()
+        if source is None or result is None or len({len(source.shape), len(origin)}) != 1:
+            return None
+        return result.registers_in(source, origin) if len(result.shape) == len(origin) else None
+
+    def verify_(self) -> None:
+        require(element_of(self.value.type) == element_of(self.result.type), "elements differ")
+        require(self.source_registers is not None, "threads do not hold these elements")
