@@ -1,0 +1,46 @@
+"""The instruction set: each module decodes one family, and lists its opcodes in `DECODERS`."""
+
+from phobos.simulator.decoder import Decoder
+from phobos.simulator.instructions import (
+    atomics,
+    bitwise,
+    calls,
+    compare,
+    control,
+    convert,
+    floating,
+    integer,
+    matrix,
+    memory,
+    warp,
+)
+from phobos.simulator.state import Run
+from phobos.simulator.syntax import UnsupportedError
+
+_DECODERS = {
+    name: decoder
+    for family in (
+        atomics,
+        bitwise,
+        calls,
+        compare,
+        control,
+        convert,
+        integer,
+        matrix,
+        memory,
+        warp,
+    )
+    for name, decoder in family.DECODERS.items()
+}
+
+
+def decode(decoder: Decoder) -> Run:
+    scalar = decoder.peek_type()
+    on_floats = floating.DECODERS.get(decoder.name) if scalar and scalar.kind == "f" else None
+    if (function := on_floats or _DECODERS.get(decoder.name)) is None:
+        raise UnsupportedError("the simulator does not have this instruction")
+    run = function(decoder)
+    if decoder.modifiers:
+        raise UnsupportedError(f"the simulator does not have it with .{decoder.modifiers[0][:40]}")
+    return run

@@ -1,0 +1,1 @@
+"""The state spaces, and the checks and counts on each."""

@@ -1,0 +1,63 @@
+"""Adds each shared request of a launch to its instruction's entry in the profile."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from phobos.simulator.memory.access import Access
+from phobos.simulator.memory.banks import wavefronts
+from phobos.simulator.profile import SharedCounts, SharedInstruction
+from phobos.simulator.scalars import WARP_SIZE, Array
+from phobos.simulator.syntax import Location, Statement
+
+_REMEMBERED_BYTES = 1 << 24
+
+
+class SharedTraffic:
+    def __init__(self, statements: Sequence[Statement], files: Mapping[int, str]) -> None:
+        self.statements = statements
+        self.files = files
+        self.by_instruction: dict[int, SharedInstruction] = {}
+        # Loops repeat a few patterns of addresses, at different bases.
+        self._costs: dict[tuple[bytes, int, bool], tuple[SharedCounts, tuple[int, int]]] = {}
+        self._remembered = 0
+
+    def count(self, access: Access, offsets: Array, mask: Array, times: int) -> None:
+        """`times` is how many blocks each row stands for."""
+        base = offsets.max() & ~15
+        pattern = np.where(mask, offsets - base, 16).astype(np.int32).tobytes()
+        key = pattern, access.width, access.op == "ld"
+        if key not in self._costs:
+            if self._remembered > _REMEMBERED_BYTES:
+                self._costs, self._remembered = {}, 0
+            self._costs[key] = _cost(access, offsets, mask)
+            self._remembered += len(pattern)
+        counts, worst = self._costs[key]
+        entry = self.by_instruction.get(access.instruction) or self._new_entry(access)
+        entry.add(counts, times)
+        if worst[0] * entry.worst[1] > entry.worst[0] * worst[1]:
+            entry.worst = worst
+
+    def _new_entry(self, access: Access) -> SharedInstruction:
+        statement = self.statements[access.instruction]
+        location = statement.location.in_kernel_file() if statement.location else Location(-1, 0, 0)
+        entry = self.by_instruction[access.instruction] = SharedInstruction(
+            index=access.instruction,
+            ptx_line=statement.ptx_line,
+            opcode=statement.opcode,
+            op=access.op,
+            file=self.files.get(location.file),
+            line=location.line,
+            column=location.column,
+        )
+        return entry
+
+
+def _cost(access: Access, offsets: Array, mask: Array) -> tuple[SharedCounts, tuple[int, int]]:
+    actual, ideal = wavefronts(
+        offsets.reshape(-1, WARP_SIZE), mask.reshape(-1, WARP_SIZE), access.width, access.op == "ld"
+    )
+    worst = (actual / np.maximum(ideal, 1)).argmax()
+    requests, size = int(np.count_nonzero(ideal)), int(np.count_nonzero(mask)) * access.width
+    counts = SharedCounts(requests, int(actual.sum()), int(ideal.sum()), size)
+    return counts, (int(actual[worst]), int(ideal[worst]))

@@ -1,0 +1,87 @@
+"""A kernel decoded and ready to run. Programs are cached by their PTX text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from phobos.errors import LaunchError, SimulationError
+from phobos.simulator.decoder import Decoder, Instruction, Reader
+from phobos.simulator.faults import describe
+from phobos.simulator.flow import Segment, arrange
+from phobos.simulator.instructions import decode
+from phobos.simulator.memory.shadow import INSTRUCTION_BITS
+from phobos.simulator.scalars import PRED
+from phobos.simulator.state import Run, Threads
+from phobos.simulator.symbols import Symbols
+from phobos.simulator.syntax import Kernel, Statement, UnsupportedError, parse
+
+
+@dataclass(frozen=True)
+class Program:
+    kernel: Kernel
+    files: Mapping[int, str]
+    symbols: Symbols
+    segments: Sequence[Segment]
+    cell_bytes: int  # the narrowest access that may reach shared memory
+
+
+_parse = lru_cache(maxsize=4)(parse)
+
+
+@lru_cache(maxsize=32)
+def load(ptx: str, entry: str) -> Program:
+    module = _parse(ptx)
+    if (kernel := module.kernels.get(entry)) is None:
+        known = ", ".join(f"`{name}`" for name in module.kernels) or "none"
+        raise LaunchError(f"the PTX has no kernel named `{entry}`; it has {known}")
+    statement = None
+    try:
+        if len(kernel.statements) >> INSTRUCTION_BITS:
+            raise UnsupportedError(f"it has over {1 << INSTRUCTION_BITS} instructions")
+        symbols = Symbols(kernel)
+        instructions = []
+        for index, statement in enumerate(kernel.statements):
+            instructions.append(_instruction(statement, index, symbols))
+        statement = None
+        symbols.place_dynamic_shared()
+        segments = arrange(instructions, symbols.fixed)
+    except UnsupportedError as error:
+        what = f"`{statement.opcode[:80]}`" if statement else f"kernel `{entry}`"
+        where = describe(statement, module.files) if statement else []
+        message = "\n".join([f"unsupported: cannot simulate {what}: {error}", *where])
+        raise SimulationError("unsupported", message) from None
+    cell_bytes = min([16, *symbols.shared_widths])
+    return Program(kernel, module.files, symbols, segments, cell_bytes)
+
+
+def _instruction(statement: Statement, index: int, symbols: Symbols) -> Instruction:
+    decoder = Decoder(statement, index, symbols)
+    instruction = decoder.instruction
+    instruction.run = decode(decoder)
+    if statement.guard:
+        instruction.guard = decoder.source("".join(statement.guard.split()), PRED)
+        instruction.guard_slot = instruction.reads.pop()
+        instruction.run = _guarded(instruction, instruction.run, instruction.guard)
+    return instruction
+
+
+def _guarded(instruction: Instruction, body: Run, guard: Reader) -> Run:
+    writes, skipped = instruction.writes, instruction.skipped
+
+    def run(threads: Threads) -> None:
+        registers = threads.registers
+        passes = guard(registers)
+        if passes.all():
+            body(threads)
+            return
+        if skipped and (kept_out := threads.mask & ~passes).any():
+            skipped(threads.under(kept_out))
+        if (active := threads.mask & passes).any():
+            before = [registers[slot] for slot in writes]
+            body(threads.under(active))
+            for slot, old in zip(writes, before, strict=True):
+                registers[slot] = np.where(passes, registers[slot], old)
+
+    return run

@@ -1,0 +1,63 @@
+"""What an instruction runs on: a group of threads at one place in the code, and their batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from phobos.simulator.memory.global_space import GlobalSpace
+from phobos.simulator.memory.local_space import LocalSpace
+from phobos.simulator.memory.shared_space import SharedSpace
+from phobos.simulator.profile import Profile
+from phobos.simulator.scalars import Array, by_warp
+
+Registers = list[Array]
+
+
+@dataclass(eq=False)
+class Batch:
+    """Blocks that run together. `shape` is (blocks, threads rounded up to whole warps)."""
+
+    shape: tuple[int, int]
+    block_threads: int
+    live: Array  # the threads that exist and have not exited
+    global_: GlobalSpace
+    shared: SharedSpace
+    local: LocalSpace
+    profile: Profile
+    stores: int = 0  # rises whenever memory may have changed
+    printed: list[tuple[int, str]] = field(default_factory=list)  # by block
+    matrices: dict[tuple[object, ...], tuple[list[Array], Array]] = field(default_factory=dict)
+
+    def count_warps(self, mask: Array) -> int:
+        return int(np.count_nonzero(by_warp(mask).any(axis=2))) * (self.shape[0] // len(mask))
+
+
+@dataclass(eq=False, slots=True)
+class Threads:
+    """Threads that execute together.
+
+    Each group has its own list of registers, and what they hold outside `mask` means nothing.
+    So arithmetic needs no mask, and values are blended only where two groups meet.
+    """
+
+    batch: Batch
+    mask: Array  # (1 or blocks, threads)
+    registers: Registers
+    # For registers that hold uninitialised shared memory in some threads, where it came from.
+    poison: dict[int, Array] = field(default_factory=dict)
+    warps: int = 0  # how many have a thread here; 0 until someone needs to know
+
+    def subset(self, mask: Array) -> "Threads":
+        return Threads(self.batch, mask, self.registers.copy(), self.poison.copy())
+
+    def under(self, mask: Array) -> "Threads":
+        """The same registers, for one guarded instruction."""
+        return Threads(self.batch, mask, self.registers, self.poison)
+
+    def count_warps(self) -> int:
+        self.warps = self.warps or self.batch.count_warps(self.mask)
+        return self.warps
+
+
+Run = Callable[[Threads], None]
