@@ -1,1 +1,54 @@
-"""Phobos, a tile language for GPU kernels."""
+"""Phobos, a tile language for GPU kernels.
+
+Importing this package loads neither the compiler nor NumPy: each name is imported at its first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from phobos.errors import CompileError, LaunchError, PhobosError, SimulationError
+
+__version__ = "0.1.0"
+__all__ = [
+    "CompileError",
+    "Kernel",
+    "LaunchError",
+    "Module",
+    "PhobosError",
+    "SimulationError",
+    "cdiv",
+    "compile",
+    "load",
+    "lower",
+    "tune",
+]
+
+if TYPE_CHECKING:
+    from phobos import frontend as frontend
+    from phobos import simulator as simulator
+    from phobos.compiler.driver import compile, lower
+    from phobos.compiler.tuning import tune
+    from phobos.runtime.grid import cdiv
+    from phobos.runtime.kernel import Kernel
+    from phobos.runtime.module import Module, load
+else:
+    _HOMES = {
+        "Kernel": "runtime.kernel",
+        "Module": "runtime.module",
+        "cdiv": "runtime.grid",
+        "compile": "compiler.driver",
+        "load": "runtime.module",
+        "lower": "compiler.driver",
+        "tune": "compiler.tuning",
+    }
+    _PACKAGES = ("compiler", "frontend", "report", "runtime", "simulator")
+
+    def __getattr__(name):
+        if name in _PACKAGES:
+            return import_module(f"phobos.{name}")
+        if name in _HOMES:
+            return getattr(import_module(f"phobos.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'phobos' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES, *_PACKAGES})

@@ -1,0 +1,1 @@
+"""The driver, MLIR to PTX, the cache and the tuner."""

@@ -1,0 +1,53 @@
+"""Reading a program, which is Phobos source or the text of MLIR. Needs no xDSL."""
+
+import os
+import re
+from typing import BinaryIO
+
+from phobos.errors import PhobosError
+from phobos.frontend.source import Source
+
+MAX_IR_BYTES = 64 << 20
+"""Lowered IR is hundreds of times longer than its source, so it has a limit of its own."""
+
+_STARTS_AS_MLIR = re.compile(r'(?:\s|//[^\n]*+)*+(?:["#!%]|module\b|[a-z]+\.[a-z])')
+
+
+def is_mlir(source: Source) -> bool:
+    """By the file's suffix or, for a pipe or a string, by how the text starts.
+
+    >>> is_mlir(Source("// a dump\\nbuiltin.module {}")), is_mlir(Source("kernel k() {}"))
+    (True, False)
+    """
+    if source.filename.endswith((".mlir", ".ph")):
+        return source.filename.endswith(".mlir")
+    return _STARTS_AS_MLIR.match(source.text) is not None
+
+
+def read(program: str | os.PathLike[str] | Source, filename: str | None = None) -> Source:
+    """A `str` is the text itself."""
+    if isinstance(program, os.PathLike):
+        try:
+            with open(program, "rb") as file:
+                return read_stream(file, filename or os.fspath(program))
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise PhobosError(f"cannot read `{os.fspath(program)}`: {cause}") from None
+    if isinstance(program, str):
+        program = Source(program)
+    if not isinstance(program, Source):
+        kind = type(program).__name__
+        raise PhobosError(f"expected source text, a Path or an xDSL ModuleOp, not {kind}")
+    source = Source(program.text, Source.from_text("", filename or program.filename).filename)
+    return source if is_mlir(source) else Source.of(source)
+
+
+def read_stream(stream: BinaryIO, filename: str) -> Source:
+    data = stream.read(MAX_IR_BYTES + 1)
+    name = Source.from_text("", filename).filename
+    source = Source(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"), name)
+    if not is_mlir(source) or b"\0" in data[:4]:
+        return Source.from_bytes(data, filename)
+    if len(data) > MAX_IR_BYTES:
+        raise PhobosError(f"`{name}` is larger than the limit of {MAX_IR_BYTES:,} bytes")
+    return source

@@ -1,0 +1,91 @@
+"""IR to text and back, for people and other tools. Ops keep their place in the text."""
+
+from bisect import bisect_right
+from io import StringIO
+from itertools import accumulate
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, ModuleOp, StringAttr
+from xdsl.ir import Operation
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.universe import Universe
+from xdsl.utils.exceptions import ParseError
+
+from phobos.compiler.reporting import located
+from phobos.compiler.verifier import verify
+from phobos.frontend.source import Source
+from phobos_dialects.tile import Problem, TileError
+
+
+def full_context() -> Context:
+    """A context that can load every installed dialect."""
+    context = Context()
+    for name, load in Universe.get_multiverse().all_dialects.items():
+        context.register_dialect(name, load)
+    return context
+
+
+def print_module(module: ModuleOp, *, generic: bool = False, locations: bool = False) -> str:
+    text = StringIO()
+    Printer(text, print_generic_format=generic, print_debuginfo=locations).print_op(module)
+    return text.getvalue() + "\n"
+
+
+def parse_module(
+    source: Source, context: Context, *, check: bool = True, implicit_module: bool = True
+) -> ModuleOp:
+    """Raises `CompileError` for text that does not parse or, with `check`, does not verify."""
+    parser = None
+    try:
+        parser = _LocatingParser(context, source)
+        module = parser.parse_module(implicit_module)
+        if check:
+            verify(module, parser.places)
+        return module
+    except TileError as error:
+        raise located(error.problems, source) from None
+    except ParseError as error:
+        message, offset = error.msg, error.span.start
+    except RecursionError:
+        message, offset = "the IR is nested too deeply", parser.pos if parser else 0
+    except Exception as error:  # constructors of attributes and ops check what they are given
+        message, offset = str(error) or repr(error), parser.op_start if parser else 0
+    first, *rest = message.strip().split("\n")
+    problem = Problem(first, _Lines(source).location(offset), notes=[*filter(None, rest)])
+    raise located([problem], source)
+
+
+class _Lines:
+    def __init__(self, source: Source) -> None:
+        self.file = StringAttr(source.filename)
+        self.starts = [0, *accumulate(len(line) + 1 for line in source.text.split("\n")[:-1])]
+
+    def location(self, offset: int) -> FileLineColLoc:
+        line = bisect_right(self.starts, offset)
+        return FileLineColLoc(self.file, IntAttr(line), IntAttr(offset - self.starts[line - 1] + 1))
+
+
+class _LocatingParser(Parser):
+    """Like MLIR's parser, and unlike xDSL's, it locates an op with no `loc(...)` at its text."""
+
+    def __init__(self, context: Context, source: Source) -> None:
+        super().__init__(context, source.text, source.filename)
+        self.lines = _Lines(source)
+        self.places: dict[Operation, LocationAttr] = {}
+        self.op_start = 0
+        self._had_location = False
+
+    def parse_optional_location(self) -> LocationAttr | None:
+        location = super().parse_optional_location()
+        self._had_location = location is not None
+        return location
+
+    def parse_operation(self) -> Operation:
+        outer, self.op_start = self.op_start, self.pos
+        op = super().parse_operation()
+        self.places[op] = self.lines.location(self.op_start)
+        if not self._had_location:  # an op's own location is the last that it tries to read
+            op.location = self.places[op]
+        self.op_start = outer
+        return op

@@ -1,0 +1,50 @@
+"""What a compilation is asked for, checked before any work is done."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from phobos.diagnostics import Diagnostic
+from phobos.errors import CompileError
+from phobos.frontend.render import compile_error
+from phobos.frontend.source import UNNAMED
+from phobos_dialects.chips import CHIPS
+
+
+@dataclass(frozen=True)
+class Options:
+    """Beside the program, all that decides what the standard passes produce."""
+
+    arch: str | None
+    """None is the chip that the IR records, or else the default one."""
+    constants: Mapping[str, int]
+    debug: bool
+    disabled: tuple[str, ...]
+
+    @classmethod
+    def checked(
+        cls,
+        arch: str | None = None,
+        constants: Mapping[str, int] | None = None,
+        debug: bool = False,
+        disabled: Iterable[str] = (),
+    ) -> Self:
+        if arch is not None and arch not in CHIPS:
+            raise refusal(
+                f"the chip `{arch}` is not supported",
+                f"choose from {', '.join(CHIPS)}; PTX for sm_80 also runs on every later GPU",
+            )
+        integers = {}
+        for name, value in (constants or {}).items():
+            try:
+                integers[str(name)] = operator.index(value)
+            except TypeError:
+                raise refusal(f"the constant `{name}` must be an integer, not {value!r}") from None
+        names = [disabled] if isinstance(disabled, str) else disabled
+        return cls(arch, dict(sorted(integers.items())), bool(debug), tuple(sorted(set(names))))
+
+
+def refusal(message: str, *remedies: str, filename: str = UNNAMED) -> CompileError:
+    """An error that belongs to no line."""
+    return compile_error([Diagnostic(message, filename, 0, 0, 0, 0, help=remedies)], {})

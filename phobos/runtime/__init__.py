@@ -1,0 +1,1 @@
+"""Compiled kernels: their manifest, the checks on a launch, and the GPU. Needs NumPy alone."""
