@@ -22,7 +22,7 @@ _UPDATES: Mapping[str, Update] = {
     "min": np.minimum,
     "max": np.maximum,
     "exch": lambda old, new: new,
-    "cas": lambda old, expected, new: np.where(old == expected, new, old),
+    "cas": lambda old, expected, new: old + (new - old) * (old == expected),
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
 }

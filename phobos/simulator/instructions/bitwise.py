@@ -105,7 +105,7 @@ def _funnel_shift(decoder: Decoder) -> Run:
 
     def shift(low: Array, high: Array, count: Array) -> Array:
         count = _limited(count, mode)
-        return _pair(low, high) >> (32 - count if left else count)
+        return np.asarray(_pair(low, high) >> (32 - count if left else count))
 
     return decoder.compute(shift, U32, U32, U32, U32)
 
@@ -197,7 +197,8 @@ def _permute(decoder: Decoder) -> Run:
     def permute(a: Array, b: Array, selector: Array) -> Array:
         if mode:
             selector = np.array(_PERMUTE_MODES[mode], np.uint32).take(selector & 3)
-        pool, result = _pair(a, b), np.zeros((1, 1), np.uint32)
+        pool = _pair(a, b)
+        result: Array = np.zeros((1, 1), np.uint32)
         for at in range(4):
             nibble = selector >> 4 * at
             byte = (pool >> (nibble & 7) * 8).astype(np.uint8)

@@ -102,9 +102,11 @@ def _select(decoder: Decoder) -> Run:
 def _select_by_sign(decoder: Decoder) -> Run:
     scalar, tested = decoder.type("busf"), decoder.type("sf")
     read = reader(tested, decoder.flag("ftz")) if tested.kind == "f" else np.asarray
-    return decoder.compute(
-        lambda a, b, c: np.where(read(c) >= 0, a, b), scalar, scalar, scalar, tested
-    )
+
+    def select(a: Array, b: Array, c: Array) -> Array:
+        return np.where(read(c) >= 0, a, b)
+
+    return decoder.compute(select, scalar, scalar, scalar, tested)
 
 
 DECODERS: Mapping[str, Decode] = {

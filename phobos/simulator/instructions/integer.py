@@ -74,7 +74,7 @@ def _with_carry(
 def _high_product(a: Array, b: Array) -> Array:
     if a.itemsize < 8:
         wide = np.dtype(f"{a.dtype.kind}{2 * a.itemsize}")
-        return (a.astype(wide) * b >> 8 * a.itemsize).astype(a.dtype)
+        return np.asarray(a.astype(wide) * b >> 8 * a.itemsize, a.dtype)
     x, y, low = a.view(np.uint64), b.view(np.uint64), np.uint64(0xFFFFFFFF)
     middle = (x >> 32) * (y & low) + ((x & low) * (y & low) >> 32)
     high = (x >> 32) * (y >> 32) + (middle >> 32) + (((x & low) * (y >> 32) + (middle & low)) >> 32)

@@ -115,7 +115,7 @@ def drop_cache_hints(decoder: Decoder) -> None:
 def acquire(threads: Threads) -> None:
     """Flags may order a block's global accesses in ways that we do not follow, so trust them."""
     if races := threads.batch.global_.races:
-        races.barrier(threads.mask.any(axis=1))
+        races.barrier(np.asarray(threads.mask.any(axis=1)))
 
 
 def _transfer(decoder: Decoder, address_at: int) -> tuple[Pointer, Access, Scalar, int]:

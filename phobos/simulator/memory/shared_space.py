@@ -64,7 +64,7 @@ class SharedSpace:
         written = self.shadow.initialised.take(touch.cells)
         if written.all():
             return data, None
-        missing = np.zeros((self.shadow.rows * self.shape[1], access.width), bool)
+        missing: Array = np.zeros((self.shadow.rows * self.shape[1], access.width), bool)
         missing[touch.lanes] = np.repeat(~written, self.cell_bytes).reshape(-1, access.width)
         missing = missing.reshape(self.shadow.rows, -1, access.width)
         return data, np.where(missing, offsets[..., None] + np.arange(access.width), -1)
