@@ -30,7 +30,7 @@ def gemm(a, b, c, n, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, NK
     cols = tl.program_id(1) * BN + tl.arange(0, BN)
     ks = tl.arange(0, BK)
     pa = a + rows[:, None] * k + ks[None, :]
-    if NK:
+    if NK:  # noqa: SIM108
         pb = b + cols[None, :] * k + ks[:, None]
     else:
         pb = b + ks[:, None] * n + cols[None, :]

@@ -151,7 +151,7 @@ class Decoder:
         register = self.symbols.register(self.scope, found[1])
         scalar = SCALARS["u32" if register and register[1].bits == 32 else "s64"]
         base = self.source(found[1], scalar)
-        variable = None if register else self.symbols.variable(self.scope, found[1])
+        variable = None if register else self.scope.variable(found[1])
         return lambda registers: np.add(base(registers), offset, dtype=np.int64), variable
 
     def compute(self, function: Callable[..., Array], result: Scalar, *inputs: Scalar) -> Run:
@@ -182,7 +182,7 @@ class Decoder:
             inner = text.strip("{}")
             return self.symbols.register(self.scope, inner) or self._fixed(inner, scalar)
         found = _SUM.fullmatch(text)
-        if found and (variable := self.symbols.variable(self.scope, found[1])):
+        if found and (variable := self.scope.variable(found[1])):
             wide = scalar if scalar.bits >= 32 else U64
             return self.symbols.address_slot(variable, self.literal(found[2] or "0"), wide), wide
         raise UnsupportedError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from phobos.errors import LaunchError
 from phobos.simulator.scalars import WARP_SIZE, Array
-from phobos.simulator.syntax import Kernel
+from phobos.simulator.syntax import Function
 
 Extents = int | Sequence[int]
 Triple = tuple[int, int, int]
@@ -27,7 +27,7 @@ class Geometry:
 
     @classmethod
     def checked(
-        cls, kernel: Kernel, grid: Extents, block: Extents, blocks: Iterable[Extents] | None
+        cls, kernel: Function, grid: Extents, block: Extents, blocks: Iterable[Extents] | None
     ) -> "Geometry":
         grid, block = _triple("the grid", grid, 1), _triple("the block", block, 1)
         if not all(0 <= extent <= most for extent, most in zip(grid, _GRID_LIMITS, strict=True)):

@@ -10,17 +10,18 @@ from phobos.errors import LaunchError, SimulationError
 from phobos.simulator.decoder import Decoder, Instruction, Reader
 from phobos.simulator.faults import describe
 from phobos.simulator.flow import Segment, arrange
+from phobos.simulator.inlining import inline
 from phobos.simulator.instructions import decode
 from phobos.simulator.memory.shadow import INSTRUCTION_BITS
 from phobos.simulator.scalars import PRED
 from phobos.simulator.state import Run, Threads
 from phobos.simulator.symbols import Symbols
-from phobos.simulator.syntax import Kernel, Statement, UnsupportedError, parse
+from phobos.simulator.syntax import Function, Statement, UnsupportedError, parse
 
 
 @dataclass(frozen=True)
 class Program:
-    kernel: Kernel
+    kernel: Function
     files: Mapping[int, str]
     symbols: Symbols
     segments: Sequence[Segment]
@@ -38,6 +39,7 @@ def load(ptx: str, entry: str) -> Program:
         raise LaunchError(f"the PTX has no kernel named `{entry}`; it has {known}")
     statement = None
     try:
+        kernel = inline(kernel, module.functions)
         if len(kernel.statements) >> INSTRUCTION_BITS:
             raise UnsupportedError(f"it has over {1 << INSTRUCTION_BITS} instructions")
         symbols = Symbols(kernel)

@@ -8,7 +8,7 @@ import numpy as np
 from phobos.simulator.formats import FORMATS
 from phobos.simulator.memory.access import FIRST_VARIABLE_WINDOW, PARAMETER_WINDOW, window_base
 from phobos.simulator.scalars import SCALARS, U32, WARP_SIZE, Array, Scalar, uniform
-from phobos.simulator.syntax import Kernel, Scope, UnsupportedError, Variable
+from phobos.simulator.syntax import Function, Scope, UnsupportedError, Variable
 
 SPECIAL_REGISTERS = frozenset(
     [f"%{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"]
@@ -17,7 +17,7 @@ SPECIAL_REGISTERS = frozenset(
 )
 _LIMITS = {"param": 1 << 15, "local": 1 << 19, "shared": 1 << 18, "global": 1 << 30}
 _INTEGER = re.compile(
-    r"([-+]?)(?:0[xX]([\da-fA-F]{1,16})|0[bB]([01]{1,64})|(0[0-7]*)|(\d{1,20}))U?"
+    r"([-+]?)(?:0[xX]([\da-fA-F]{1,16})|0[bB]([01]{1,64})|(0[0-7]{0,22})|(\d{1,20}))U?"
 )
 _FLOAT = re.compile(r"0[fF]([\da-fA-F]{8})|0[dD]([\da-fA-F]{16})|(-?\d+\.?\d*(?:[eE][-+]?\d+)?)")
 _POINTER = re.compile(r"(?:(0[xX][fF]{2}0*)\()?(?:generic\()?([\w$%]+)\)?(?:\+(\d{1,12}))?\)?")
@@ -58,7 +58,7 @@ def literal_bits(text: str, scalar: Scalar) -> int | None:
 class Symbols:
     """Literals and special registers get slots too, so every operand is read the same way."""
 
-    kernel: Kernel
+    kernel: Function
     initial: list[Array] = field(default_factory=list)  # each slot's value at the start
     special: dict[str, int] = field(default_factory=dict)
     fixed: set[int] = field(default_factory=set)  # slots that nothing writes
@@ -104,9 +104,6 @@ class Symbols:
             self._constants[value, scalar.bits] = self._slot(uniform(value, scalar), fixed=True)
         return self._constants[value, scalar.bits]
 
-    def variable(self, scope: Scope, name: str) -> Variable | None:
-        return next((s.variables[name] for s in scope.outwards() if name in s.variables), None)
-
     def address_slot(self, variable: Variable, offset: int, scalar: Scalar) -> int:
         if variable.space == "shared" and not variable.bytes:
             slot = self._slot(uniform(offset, scalar), fixed=True)
@@ -141,7 +138,7 @@ class Symbols:
         bits = literal_bits(text, variable.scalar)
         if bits is None:
             found = _POINTER.fullmatch(text)
-            target = found and self.variable(self.kernel.statements[0].scope, found[2])
+            target = found and self.kernel.scope.variable(found[2])
             if not found or not target or target.space not in ("global", "const"):
                 raise UnsupportedError(f"cannot read `{text[:40]}` in `{variable.name}`")
             bits = self.address(target) + int(found[3] or 0)

@@ -67,6 +67,9 @@ class Scope:
             yield scope
             scope = scope.parent
 
+    def variable(self, name: str) -> Variable | None:
+        return next((s.variables[name] for s in self.outwards() if name in s.variables), None)
+
     def register_type(self, name: str) -> Scalar | None:
         stem = name.rstrip("0123456789")
         if stem != name and stem in self.register_ranges:
@@ -93,8 +96,11 @@ class Statement:
 
 
 @dataclass
-class Kernel:
+class Function:
+    """An `.entry` or a `.func`. The parameters, results first, are the variables of `scope`."""
+
     name: str
+    scope: Scope
     parameters: list[Variable]
     thread_limits: dict[str, tuple[int, ...]]  # by directive: "maxntid" or "reqntid"
     statements: list[Statement] = field(default_factory=list)
@@ -102,10 +108,12 @@ class Kernel:
 
 @dataclass
 class Module:
-    kernels: dict[str, Kernel] = field(default_factory=dict)
+    kernels: dict[str, Function] = field(default_factory=dict)
+    functions: dict[str, Function] = field(default_factory=dict)
     files: dict[int, str] = field(default_factory=dict)
 
 
+_DEEPEST_SCOPE = 64
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LINKAGE = r"(?:\.(?:visible|extern|weak|common)\s++)*+"
@@ -126,7 +134,7 @@ _IN_BODY = re.compile(
       | (?:@(?P<guard>!?\s*[\w$%]++)\s++)?(?P<opcode>[a-z][\w.:]*+)(?P<operands>[^;]*+);)""",
     re.VERBOSE,
 )
-_HEADER = re.compile(r"\s*([\w$%]+)\s*(?:\(([^)]*)\))?(.*)", re.DOTALL)
+_HEADER = re.compile(r"\s*(?:\(([^)]*)\)\s*)?([\w$%]+)\s*(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _THREAD_LIMIT = re.compile(r"\.(maxntid|reqntid)\s+(\d{1,9}(?:\s*,\s*\d{1,9}){0,2})")
 _DECLARATION = re.compile(r"((?:\s*+\.align\s+\d{1,9}|\s*+\.\w++)++)\s*+([^=]*+)(?:=(.*))?", re.S)
 _DECLARED_NAME = re.compile(r"\s*([\w$%]+)\s*(?:<(\d{1,9})>|((?:\[\s*\d{0,12}\s*\]\s*)*))\s*")
@@ -173,13 +181,11 @@ class _Parser:
                 module.files[int(found["file"])] = "/".join(map(_unquote, parts))
             elif found["variable"]:
                 _declare(found["variable"], scope)
-            elif found["end"] == "{" and found["kind"] == "entry":
-                outer = Scope(scope)
-                kernel = _kernel(found["header"], outer)
-                kernel.statements = self.body(outer)
-                module.kernels[kernel.name] = kernel
             elif found["end"] == "{":
-                self.body(Scope(scope))
+                function = _function(found["header"], Scope(scope))
+                function.statements = self.body(function.scope)
+                table = module.kernels if found["kind"] == "entry" else module.functions
+                table[function.name] = function
         return module
 
     def body(self, outer: Scope) -> list[Statement]:
@@ -194,6 +200,8 @@ class _Parser:
                 location = self.location(found["loc"])
             elif found["brace"]:
                 scope = Scope(scope) if found["brace"] == "{" else scope.parent or outer
+                if sum(1 for _ in scope.outwards()) > _DEEPEST_SCOPE:
+                    raise UnsupportedError(f"braces are nested more than {_DEEPEST_SCOPE} deep")
             elif found["label"]:
                 label = found["label"]
                 scope.labels[label] = len(statements)
@@ -222,17 +230,17 @@ def _unquote(literal: str) -> str:
     return _ESCAPE.sub(unescape, literal[1:-1].encode(errors="replace")).decode(errors="replace")
 
 
-def _kernel(header: str, scope: Scope) -> Kernel:
+def _function(header: str, scope: Scope) -> Function:
     if not (found := _HEADER.match(header)):
-        raise UnsupportedError("this .entry has no name")
-    name, parameters, directives = found.groups("")
-    for parameter in filter(str.strip, parameters.split(",")):
+        raise UnsupportedError("this function has no name")
+    results, name, parameters, directives = found.groups("")
+    for parameter in filter(str.strip, f"{results},{parameters}".split(",")):
         _declare(parameter, scope)
     limits = {
         directive: tuple(int(extent) for extent in extents.split(","))
         for directive, extents in _THREAD_LIMIT.findall(directives)
     }
-    return Kernel(name, list(scope.variables.values()), limits)
+    return Function(name, scope, list(scope.variables.values()), limits)
 
 
 def _declare(text: str, scope: Scope) -> None:

@@ -55,7 +55,8 @@ def test_indexed_branch_and_labels_in_scopes(results):
     out = results("""rem.u32 %r1, %t, 3;
         table: .branchtargets a, b, a;
         brx.idx %r1, table;
-        a: { .reg .pred p; mov.u32 %r0, 5; setp.eq.u32 p, %r1, 0; @p bra out; add.u32 %r0, %r0, 1; out: }
+        a: { .reg .pred p; mov.u32 %r0, 5; setp.eq.u32 p, %r1, 0; @p bra out;
+             add.u32 %r0, %r0, 1; out: }
         bra out;
         b: mov.u32 %r0, 9;
         out:""")
@@ -106,7 +107,7 @@ def test_missing_threads(fault, body):
     "body",
     [
         "spin: bra spin;",
-        "spin: add.u32 %r0, %r0, 1; st.global.u32 [%w0], %r0; setp.ne.u32 %p0, %t, 3; @%p0 bra spin;",
+        "spin: add.u32 %r0, %r0, 1; st.u32 [%w0], %r0; setp.ne.u32 %p0, %t, 3; @%p0 bra spin;",
         "spin: ld.volatile.global.u32 %r0, [%a0]; setp.eq.u32 %p0, %r0, 0; @%p0 bra spin;",
     ],
 )
@@ -132,11 +133,28 @@ def test_a_short_inner_loop_is_not_taken_for_an_endless_one(results):
 def test_a_spin_lock_among_threads_and_blocks(launch):
     lock, total = np.zeros((2, 1), np.int32)
     body = """
-        spin: atom.acquire.gpu.global.cas.b32 %r0, [%a0], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra spin;
+        spin: atom.acquire.gpu.global.cas.b32 %r0, [%a0], 0, 1;
+        setp.ne.u32 %p0, %r0, 0; @%p0 bra spin;
         ld.global.u32 %r1, [%a1]; add.u32 %r1, %r1, %i; st.global.u32 [%a1], %r1;
         st.release.gpu.global.u32 [%a0], 0;"""
     launch(body, lock, total, threads=4, grid=3)
     assert total[0] == sum(range(12))
+
+
+def test_functions_have_their_own_registers_and_early_returns(results, fault):
+    def call(result, argument):
+        return f"""{{ .param .b32 x; .param .b32 y; st.param.b32 [x], {argument};
+            call (y), halve, (x); ld.param.b32 {result}, [y]; }}"""
+
+    halve = """.func (.param .b32 result) halve(.param .b32 n) { .reg .b32 %r<2>; .reg .pred p;
+        ld.param.b32 %r0, [n]; st.param.b32 [result], %r0; and.b32 %r1, %r0, 1;
+        setp.eq.u32 p, %r1, 0; @p bra even; ret;
+        even: shr.u32 %r0, %r0, 1; st.param.b32 [result], %r0; ret; }"""
+    body = call("%r1", "%t") + call("%r0", "%r1") + "bra even; trap; even: add.u32 %r0, %r0, %r1;"
+    once = np.where(T % 2, T, T // 2)
+    np.testing.assert_array_equal(results(body, declarations=halve), once + once[once])
+    recursive = halve.replace("even:", "even:" + call("%r0", "%r0"))
+    assert "recursive" in fault("unsupported", body, declarations=recursive)
 
 
 def string(name, text):

@@ -35,7 +35,8 @@ def test_wavefronts_of_a_load(launch, width, pitch, shift, wavefronts, ideal):
 
 @pytest.mark.parametrize(("pitch", "per_matrix"), [(16, 1), (32, 2), (64, 4), (128, 8), (80, 1)])
 def test_wavefronts_of_ldmatrix(launch, pitch, per_matrix):
-    body = f"mul.lo.u32 %r1, %t, {pitch}; ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{%r2, %r3}}, [%r1];"
+    body = f"""mul.lo.u32 %r1, %t, {pitch};
+        ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{%r2, %r3}}, [%r1];"""
     counts = launch(body, threads=32).shared["ldmatrix"]
     assert (counts.wavefronts, counts.ideal, counts.bytes) == (2 * per_matrix, 2, 256)
 
@@ -77,5 +78,8 @@ def test_every_key_is_there_when_nothing_ran(launch):
     assert json.loads(json.dumps(launch("", grid=0).to_dict())) == {
         "shared": dict.fromkeys(["ld", "st", "ldmatrix", "cp.async"], shared),
         "global": dict.fromkeys(["ld", "st", "cp.async"], global_),
-        **{"instructions": 0, "mma": 0, "barriers": 0, "lines": []},
+        "instructions": 0,
+        "mma": 0,
+        "barriers": 0,
+        "lines": [],
     }

@@ -54,7 +54,8 @@ def test_stores_race_only_if_they_disagree(launch, fault):
 
 
 def test_a_race_in_one_block_only(fault):
-    body = "st.shared.u32 [%r1], %t; setp.ne.u32 %p0, %b, 2; @%p0 bar.sync 0; ld.shared.u32 %r0, [%r3];"
+    body = """st.shared.u32 [%r1], %t; setp.ne.u32 %p0, %b, 2; @%p0 bar.sync 0;
+        ld.shared.u32 %r0, [%r3];"""
     assert "block (2, 0, 0)" in fault("race", WORDS + body, grid=4)
 
 
@@ -108,7 +109,8 @@ def test_a_wait_ignores_uncommitted_copies(fault):
 
 def test_a_short_source_is_filled_with_zeros_and_not_read_beyond(launch):
     data, out = np.arange(1, 39, dtype=np.uint8), np.ones(64 * 16, np.uint8)
-    body = """shl.b32 %r1, %t, 4; cvt.u64.u32 %d0, %r1; add.u64 %d1, %a0, %d0; add.u64 %d2, %a1, %d0;
+    body = """shl.b32 %r1, %t, 4; cvt.u64.u32 %d0, %r1;
+        add.u64 %d1, %a0, %d0; add.u64 %d2, %a1, %d0;
         sub.s32 %r2, 38, %r1; min.s32 %r2, %r2, 16; max.s32 %r2, %r2, 0;
         cp.async.cg.shared.global [%r1], [%d1], 16, %r2; cp.async.wait_all;
         ld.shared.v2.b64 {%d3, %d4}, [%r1]; st.global.v2.b64 [%d2], {%d3, %d4};"""

@@ -116,7 +116,7 @@ def _fail_assertion(offsets: list[int]) -> Run:
 def _frame_offsets(decoder: Decoder, text: str) -> list[int]:
     offsets = []
     for name in filter(None, text.strip("()").split(",")):
-        variable = decoder.symbols.variable(decoder.scope, name)
+        variable = decoder.scope.variable(name)
         if variable is None or variable.space != "param":
             raise UnsupportedError(f"`{name}` is not a .param variable")
         offsets.append(decoder.symbols.address(variable))
@@ -133,7 +133,7 @@ def _call(decoder: Decoder) -> Run:
     if name == "__assertfail" and len(offsets) == 5:
         decoder.instruction.targets = []
         return _fail_assertion(offsets)
-    raise UnsupportedError(f"only vprintf and __assertfail can be called, not `{name}`")
+    raise UnsupportedError(f"`{name}` is not called plainly, or is not defined in this module")
 
 
 DECODERS: Mapping[str, Decode] = {"call": _call}
