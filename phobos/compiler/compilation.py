@@ -1,13 +1,14 @@
 """One program on its way from source to PTX."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 from phobos_passes.summary import summaries
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp
 from xdsl.passes import ModulePass
 
 from phobos import frontend
@@ -21,8 +22,9 @@ from phobos.runtime.files import write_files
 from phobos.runtime.manifest import Manifest
 from phobos.runtime.module import Module
 from phobos_dialects.chips import DEFAULT_CHIP
-from phobos_dialects.tile import Problem, TileError
+from phobos_dialects.tile import KernelOp, Problem, TileError
 from phobos_passes import pipeline, progress
+from phobos_passes.base import TilePass
 
 
 class Compilation:
@@ -60,22 +62,26 @@ class Compilation:
             verify(program)
             return cls(program.clone(), source, options)
 
+    def choices(self) -> dict[str, dict[str, list[int]]]:
+        """For each kernel, the values that a tuner may try for each constant."""
+        return {op.sym_name.data: _choices(op) for op in self.ir.ops if isinstance(op, KernelOp)}
+
     def lower(
         self, passes: Sequence[ModulePass] | None = None, dump_to: Path | None = None
     ) -> ModuleOp:
         """Run `passes`, and then whichever standard ones it takes to reach NVVM."""
-        with reporting(self.source, "the driver"):
-            arch = self._choose_target()
-        steps = [*(passes or ()), *pipeline(arch)]
+        passes = list(passes or ())
+        for step in passes:
+            if not isinstance(step, ModulePass):
+                raise refusal(f"`passes` must hold instances of xDSL's ModulePass, not {step!r}")
         context = Context()
-        if not all(map(_is_ours, steps)):
+        if not all(map(_is_ours, passes)):
             from phobos.compiler.mlir_text import full_context
 
             context = full_context()
+        arch = self._choose_target(passes)
         self._dump(dump_to, 0, "input")
-        for number, step in enumerate(steps, 1):
-            if number > len(passes or ()) and progress.is_lowered(self.ir):
-                break
+        for number, step in enumerate(chain(passes, self._missing_passes(arch)), 1):
             self.apply(step, context)
             self._dump(dump_to, number, step.name)
         return self.ir
@@ -95,17 +101,24 @@ class Compilation:
             ptx = to_ptx(self.ir)
         return Module(f"{ptx.rstrip()}\n\n{manifest.stamp}\n", manifest)
 
-    def _choose_target(self) -> str:
-        arch = self.options.arch or progress.recorded_chip(self.ir) or DEFAULT_CHIP
-        progress.set_target(self.ir, arch, debug=self.options.debug)
+    def _choose_target(self, passes: Sequence[ModulePass]) -> str:
+        asked = (step.arch for step in passes if isinstance(step, TilePass) and step.arch)
+        arch = self.options.arch or next(asked, progress.recorded_chip(self.ir) or DEFAULT_CHIP)
         for name in self.options.disabled:
             if name not in progress.OPTIONAL:
-                choices = ", ".join(sorted(progress.OPTIONAL))
-                raise refusal(
-                    f"`{name}` is not a pass that can be disabled", f"these are: {choices}"
-                )
+                choices = f"these can: {', '.join(progress.OPTIONAL)}"
+                raise refusal(f"`{name}` is not a pass that can be disabled", choices)
             progress.skip(self.ir, name)
+        with reporting(self.source, "the driver"):
+            progress.set_target(self.ir, arch, debug=self.options.debug)
         return arch
+
+    def _missing_passes(self, arch: str) -> Iterator[ModulePass]:
+        """Lazy, so that it sees what the caller's own passes have left undone."""
+        if not progress.is_lowered(self.ir):
+            with reporting(self.source, "the driver"):
+                progress.set_target(self.ir, arch)
+            yield from pipeline(arch)
 
     def _verify_after(self, step: str, trusted: bool) -> None:
         if trusted and self._trusting:
@@ -135,3 +148,12 @@ class Compilation:
 
 def _is_ours(step: ModulePass) -> bool:
     return type(step).__module__.partition(".")[0] == "phobos_passes"
+
+
+def _choices(kernel: KernelOp) -> dict[str, list[int]]:
+    table = {} if kernel.choices is None else kernel.choices.data
+    return {
+        name: [value.value.data for value in values if isinstance(value, IntegerAttr)]
+        for name, values in table.items()
+        if isinstance(values, ArrayAttr)
+    }

@@ -4,7 +4,6 @@ What depends only on types and shapes is checked once and remembered, so that a 
 pays only for what can change: addresses and scalars.
 """
 
-import operator
 import struct
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -74,6 +73,19 @@ class Binder:
         self._check_addresses(arrays, geometry.sizes_bytes)
         return Call(arrays, scalars, geometry)
 
+    def fields(self, call: Call, pointers: Sequence[object]) -> list[Any]:
+        """The value of each PTX parameter, given what stands for each tensor's address."""
+        tensors = zip(pointers, call.geometry.descriptors, strict=False)
+        scalars = iter(call.scalars)
+        fields: list[Any] = []
+        for parameter in self.signature.parameters:
+            if parameter.dims:
+                pointer, descriptor = next(tensors)
+                fields += (pointer, pointer, *descriptor)
+            else:
+                fields.append(next(scalars))
+        return fields
+
     def error(self, parameter: Parameter, fault: str, remedy: str = "") -> LaunchError:
         lines = [f"cannot launch `{self.signature.name}`: `{parameter.name}` {fault}"]
         lines += [f"note: the parameter is `{parameter}`", *([f"help: {remedy}"] if remedy else [])]
@@ -91,11 +103,11 @@ class Binder:
         element = ELEMENTS[parameter.type]
         if type(value) not in (int, float) and isinstance(value, np.generic):
             value = value.item()
-        if not isinstance(value, (int, float, Real) if element.is_float else int):
+        if not issubclass(type(value), (int, float, Real) if element.is_float else int):
             kind = "a number" if element.is_float else "an integer"
             raise self.error(parameter, f"must be {kind}, not {type(value).__name__}")
         try:
-            packed = element.pack(float(value) if element.is_float else operator.index(value))
+            packed = element.pack(float(value) if element.is_float else value)
         except (OverflowError, struct.error):
             packed = None
         if packed is None or (element.name == "bool" and value not in (0, 1)):

@@ -36,25 +36,24 @@ class Array(NamedTuple):
             return np.asarray(self.owner)
         memory = (ctypes.c_char * (prod(self.shape) * element_bytes)).from_address(self.pointer)
         dtype = f"u{element_bytes}" if self.dtype == "bfloat16" else self.dtype
-        view = np.frombuffer(memory, dtype).reshape(self.shape)
+        view = np.frombuffer(memoryview(memory), dtype).reshape(self.shape)
         view.flags.writeable = self.writable
-        return view
+        return np.asarray(view)
 
 
 class NotAnArrayError(Exception):
     """The text continues a sentence that starts with the parameter's name."""
 
 
-def describe(value: object, stream: int) -> Array:
+def describe(value: Any, stream: int) -> Array:
     """`stream` is the one that will use the array: a DLPack producer orders its work before it."""
-    kind: type = type(value)
-    return _reader(kind)(value, stream)
+    return _reader(type(value))(value, stream)
 
 
 def current_stream(values: Sequence[Any]) -> int:
     """The stream on which the library of the first GPU array is working; 0 is the default one."""
     for value in values:
-        kind: type = type(value)
+        kind = type(value)
         library = _library(kind)
         if library == "torch" and value.is_cuda:
             # torch.cuda.current_stream() builds an object, and takes as long as the whole launch.
@@ -77,6 +76,8 @@ def _library(kind: type) -> str | None:
 
 @cache
 def _reader(kind: type) -> Callable[[Any, int], Array]:
+    if kind is Array:
+        return lambda array, stream: array
     if issubclass(kind, np.ndarray):
         return _from_numpy
     if _library(kind) == "torch":

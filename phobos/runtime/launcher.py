@@ -1,6 +1,6 @@
 """Sends a checked call to where its arrays live: a GPU, or the simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -64,28 +64,19 @@ class Launcher:
             kernel.entry,
             counts,
             (kernel.threads, 1, 1),
-            self._simulator_arguments(call),
+            self.binder.fields(call, list(self._host_arrays(call))),
             kernel.dynamic_bytes,
             blocks=blocks,
             tiles=tiles,
             names=[parameter.name for parameter, _, _ in kernel.abi()],
         )
 
-    def _simulator_arguments(self, call: Call) -> list[Any]:
-        tensors = zip(call.arrays, call.geometry.descriptors, strict=True)
-        scalars = iter(call.scalars)
-        values: list[Any] = []
-        for parameter in self.signature.parameters:
-            if not parameter.dims:
-                values.append(next(scalars))
-                continue
-            array, descriptor = next(tensors)
+    def _host_arrays(self, call: Call) -> Iterator[object]:
+        for parameter, array in zip(self.binder.tensors, call.arrays, strict=True):
             if array.device != HOST:
                 fault = "is on a GPU, and the simulator runs on the CPU"
                 raise self.binder.error(parameter, fault, "copy it to the host first")
-            memory = array.on_host(ELEMENTS[parameter.type].bytes)
-            values += [memory, memory, *descriptor]
-        return values
+            yield array.on_host(ELEMENTS[parameter.type].bytes)
 
 
 def stream_handle(stream: Any) -> int:

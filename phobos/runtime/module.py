@@ -1,6 +1,6 @@
 """A compiled file: PTX, and the kernels in it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -30,9 +30,7 @@ class Module:
         return self.manifest.arch
 
     def __getitem__(self, name: str) -> Kernel:
-        if name not in self.kernels:
-            raise UnknownKernelError(f"there is no kernel `{name}`; this module has {self._names}")
-        return self.kernels[name]
+        return self.kernels.get(name) or self.select(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.kernels)
@@ -41,17 +39,11 @@ class Module:
         return len(self.kernels)
 
     def __repr__(self) -> str:
-        return f"<phobos.Module for {self.arch}: {self._names}>"
-
-    @property
-    def _names(self) -> str:
-        return ", ".join(f"`{name}`" for name in self.kernels) or "none"
+        return f"<phobos.Module for {self.arch}: {', '.join(self.kernels)}>"
 
     def select(self, name: str | None) -> Kernel:
         """The kernel of that name or, given no name, the only one."""
-        if name is None and len(self.kernels) != 1:
-            raise UnknownKernelError(f"name the kernel: this module has {self._names}")
-        return self[next(iter(self.kernels)) if name is None else name]
+        return self.kernels[choose_kernel(name, list(self.kernels))]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the PTX to `path`, and the manifest beside it with the suffix `.json`."""
@@ -60,6 +52,15 @@ class Module:
         if not is_stream(path):
             files[_manifest_path(path)] = self.manifest.to_json().encode()
         write_files(files)
+
+
+def choose_kernel(name: str | None, names: Sequence[str]) -> str:
+    listed = ", ".join(f"`{each}`" for each in names) or "none"
+    if name is None and len(names) != 1:
+        raise UnknownKernelError(f"say which kernel (with --kernel); this module has {listed}")
+    if name is not None and name not in names:
+        raise UnknownKernelError(f"there is no kernel `{name}`; this module has {listed}")
+    return names[0] if name is None else name
 
 
 def load(path: str | PathLike[str]) -> Module:

@@ -76,11 +76,11 @@ class PhobosOpt(xDSLOptMain):
 
     def register_all_frontends(self) -> None:
         self.available_frontends[PhobosFrontend.name] = lambda: PhobosFrontend
-        super().register_all_frontends()
+        super().register_all_frontends()  # type: ignore[no-untyped-call]
 
     def register_all_targets(self) -> None:
         self.available_targets[PtxTarget.name] = lambda: PtxTarget
-        super().register_all_targets()
+        super().register_all_targets()  # type: ignore[no-untyped-call]
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)

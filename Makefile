@@ -1,0 +1,59 @@
+# Each target installs what it needs into .venv, so any of them works first in a fresh clone.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+JOBS ?= 2
+
+.PHONY: help setup demo test lint lit pytest bench gpu-check clean
+
+help:
+	@echo "make demo       compile a Q8_0 projection, run it, and show what the swizzle saves"
+	@echo "make test       ruff, mypy, lit and pytest (also: make lint, make lit, make pytest)"
+	@echo "make setup      create $(VENV) with the project and all development tools"
+	@echo "make bench      the benchmarks that this machine can run"
+	@echo "make gpu-check  compare the GPU's results with the simulator's"
+
+setup: $(VENV)/.dev
+
+demo: $(VENV)/.base
+	$(BIN)/python examples/demo.py
+
+test: lint lit pytest
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lit: setup
+	$(BIN)/lit --succinct --verbose --no-progress-bar --workers $(JOBS) lit_tests
+
+pytest: setup
+	$(BIN)/pytest --quiet -n $(JOBS)
+
+bench: setup
+	$(BIN)/python benchmarks/run.py
+
+gpu-check: setup
+	$(BIN)/python checks/build.py build/gpu-checks
+	$(BIN)/python build/gpu-checks/run.py
+
+clean:
+	rm -rf build dist .mypy_cache .ruff_cache .pytest_cache .hypothesis
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Phobos needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/pip
+	@echo "Installing Phobos, xDSL and MLIR into $(VENV). This happens once."
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing Phobos and its development tools into $(VENV). This happens once."
+	$(INSTALL) --editable '.[dev]'
+	@touch $(VENV)/.base $@

@@ -1,0 +1,105 @@
+"""Trying one variant of a kernel: on a GPU, which times it, or in the simulator, which counts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import inf, prod
+from typing import Any
+
+from phobos.compiler.workers import Built
+from phobos.errors import CompileError, PhobosError
+from phobos.runtime.device import Device
+from phobos.runtime.grid import Grid, resolve
+from phobos.runtime.kernel import Kernel
+from phobos.runtime.samples import copied, disagreement
+from phobos.runtime.transfer import run_copied, time_copied
+from phobos_dialects.chips import CHIPS
+
+MAX_SIMULATED_INSTRUCTIONS = 10_000_000
+"""A larger launch is not simulated whole: its counts are those of its first block, scaled."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One point of the `@autotune` space. Only `microseconds` is measured on a GPU."""
+
+    constants: Mapping[str, int]
+    dropped: str | None = None
+    """Why it is out: it does not compile, fit, run, or agree with the first variant that does."""
+    compared: bool = False
+    """Whether its outputs were compared."""
+    microseconds: float | None = None
+    shared_bytes: int | None = None
+    registers: int | None = None
+    spill_bytes: int | None = None
+    blocks_per_sm: int | None = None
+    instructions: int | None = None
+    conflicts: int | None = None
+    sectors: int | None = None
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        """Lower is better. With no time, the order is a guess: few spills, then little work."""
+        work = (self.instructions or 0) + (self.conflicts or 0) + (self.sectors or 0)
+        time = inf if self.microseconds is None else self.microseconds
+        return self.dropped is not None, time, self.spill_bytes or 0, work
+
+
+def dropped(variant: Variant, error: PhobosError) -> Variant:
+    cause = error.diagnostics[0].message if isinstance(error, CompileError) else str(error)
+    return replace(variant, dropped=cause.partition("\n")[0].removeprefix("error: "))
+
+
+class Trials:
+    """Runs variants on copies of the same arguments. The first that runs sets the right outputs."""
+
+    def __init__(self, name: str, grid: Grid, arguments: Sequence[Any], gpu: Device | None) -> None:
+        self._name, self._grid, self._arguments, self._gpu = name, grid, arguments, gpu
+        self._expected: Sequence[Any] | None = None
+
+    def run(self, variant: Variant, built: Built) -> Variant:
+        """Raises `PhobosError` if the variant cannot run."""
+        kernel = built.module[self._name]
+        variant = _with_static_figures(variant, kernel, built)
+        arguments = copied(self._arguments)
+        if self._gpu is None:
+            variant = self._simulate(variant, kernel, arguments)
+        else:
+            run_copied(self._gpu, kernel, self._grid, arguments)
+            variant = replace(variant, compared=True)
+        if variant.compared:
+            self._expected = self._expected or arguments
+            if how := disagreement(kernel.signature, arguments, self._expected):
+                return replace(variant, dropped=f"disagrees with the first variant: {how}")
+        if self._gpu is None:
+            return variant
+        timing = time_copied(self._gpu, kernel, self._grid, self._arguments)
+        return replace(variant, microseconds=timing.median)
+
+    def _simulate(self, variant: Variant, kernel: Kernel, arguments: Sequence[Any]) -> Variant:
+        dims = kernel.launcher.binder.bind(arguments).geometry.dims
+        grid = resolve(self._grid, kernel.signature, dims)
+        scale = prod(grid)
+        profile = kernel.simulate(grid, *copied(arguments), blocks=[(0, 0, 0)] if scale else [])
+        whole = profile.instructions * scale <= MAX_SIMULATED_INSTRUCTIONS
+        if whole:
+            profile, scale = kernel.simulate(grid, *arguments), 1
+        return replace(
+            variant,
+            compared=whole,
+            instructions=scale * profile.instructions,
+            conflicts=scale * profile.conflicts,
+            sectors=scale * sum(counts.sectors for counts in profile.global_.values()),
+        )
+
+
+def _with_static_figures(variant: Variant, kernel: Kernel, built: Built) -> Variant:
+    used = built.resources.get(kernel.entry)
+    registers = used.registers if used else None
+    resident = CHIPS[kernel.arch].resident_blocks(kernel.threads, kernel.shared_bytes, registers)
+    return replace(
+        variant,
+        shared_bytes=kernel.shared_bytes,
+        registers=registers,
+        spill_bytes=used.spill_bytes if used else None,
+        blocks_per_sm=resident,
+    )

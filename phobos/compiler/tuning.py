@@ -1,0 +1,213 @@
+"""`phobos.tune`: the best values of a kernel's `@autotune` constants, for one GPU and shape."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from math import prod
+from os import PathLike
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from phobos.compiler import cache, driver, inputs
+from phobos.compiler.options import Options, refusal
+from phobos.compiler.trials import Trials, Variant, dropped
+from phobos.compiler.workers import Built, build_all
+from phobos.errors import LaunchError, PhobosError
+from phobos.frontend.source import Source
+from phobos.runtime import device as gpus
+from phobos.runtime.arrays import HOST, Array, NotAnArrayError, describe
+from phobos.runtime.grid import Grid
+from phobos.runtime.module import Module, choose_kernel
+from phobos.runtime.records import decode
+from phobos.runtime.samples import sample_arguments
+
+RECORD_VERSION = 1
+MAX_VARIANTS = 4096
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a search found. It is also the record that is kept for next time."""
+
+    version: int
+    kernel: str
+    gpu: str | None
+    """None if nothing was timed, and the order rests on static and simulated figures."""
+    variants: tuple[Variant, ...]
+    """The best first."""
+
+
+class TunedModule(Module):
+    """The best variant, and in `tuning` how all of them fared."""
+
+    def __init__(self, best: Module, tuning: Tuning, remembered: bool) -> None:
+        super().__init__(best.ptx, best.manifest)
+        self.tuning = tuning
+        self.remembered = remembered
+
+
+def tune(
+    source: str | PathLike[str] | Source,
+    *arguments: object,
+    kernel: str | None = None,
+    grid: Grid = None,
+    dims: Mapping[str, int] | None = None,
+    given: Mapping[str, object] | None = None,
+    seed: int = 0,
+    arch: str | None = None,
+    constants: Mapping[str, int] | None = None,
+    disable_passes: Iterable[str] = (),
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    jobs: int | None = None,
+    again: bool = False,
+) -> TunedModule:
+    """Compile every variant, drop those that do not fit or agree, and return the fastest.
+
+    `arguments` are those of a launch, and are left unchanged. With none, tensors are random, of
+    the sizes in `dims`, but for the arguments that are `given` by name. `constants` pins some
+    names. A result from a GPU is remembered; `again` searches nonetheless.
+    """
+    program = inputs.read(source)
+    options = Options.checked(arch, constants, False, disable_passes)
+    gpu = _choose_gpu(device, arguments)
+    problem = _Problem(kernel, grid, arguments, dims or {}, given or {}, seed)
+    entry = gpu and cache.Entry.of("tuning", program, options, gpu.name, problem.key())
+    if entry and not again and (tuning := _recall(entry)):
+        best = {**options.constants, **tuning.variants[0].constants}
+        module = driver.compile(program, arch, best, disable_passes=options.disabled)
+        return TunedModule(module, tuning, remembered=True)
+    tuned = _search(program, options, problem, gpu, jobs)
+    if entry:
+        entry.write(json.dumps(asdict(tuned.tuning)).encode())
+    return tuned
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """What the kernel is tuned on."""
+
+    kernel: str | None
+    grid: Grid
+    arguments: Sequence[object]
+    dims: Mapping[str, int]
+    given: Mapping[str, object]
+    seed: int
+
+    def key(self) -> object:
+        """Shapes, types and integers steer the work; other values do not."""
+        named = [*enumerate(self.arguments), *sorted(self.given.items())]
+        shapes = [(name, _outline(value)) for name, value in named]
+        grid = "a function" if callable(self.grid) else repr(self.grid)
+        return self.kernel, grid, shapes, sorted((name, int(n)) for name, n in self.dims.items())
+
+    def on_host(self, module: Module, name: str) -> list[Any]:
+        kernel = module[name]
+        if self.arguments:
+            kernel.launcher.binder.bind(self.arguments)
+            return [_to_numpy(argument) for argument in self.arguments]
+        given = {name: _to_numpy(value) for name, value in self.given.items()}
+        return sample_arguments(kernel.signature, self.dims, given, self.seed)
+
+
+def _search(
+    program: Source, options: Options, problem: _Problem, gpu: gpus.Device | None, jobs: int | None
+) -> TunedModule:
+    name, space = _space(program, options, problem.kernel)
+    requests = [replace(options, constants={**options.constants, **point}) for point in space]
+    outcomes = dict(_progress(build_all(program, requests, jobs), len(space), "Compiling"))
+    trials, failures, results = None, [], []
+    for number in _progress(range(len(space)), len(space), "Timing" if gpu else "Simulating"):
+        variant, built = Variant(space[number]), outcomes[number]
+        try:
+            if not isinstance(built, Built):
+                raise built
+            trials = trials or Trials(name, problem.grid, problem.on_host(built.module, name), gpu)
+            results.append((trials.run(variant, built), built.module))
+        except PhobosError as error:
+            if gpu is not None:
+                gpu.synchronize()  # after a fault nothing more can run, and this says so
+            failures.append((dropped(variant, error), error))
+    if not results:
+        raise failures[0][1]
+    results.sort(key=lambda result: result[0].rank)
+    variants = tuple(variant for variant, _ in (*results, *failures))
+    tuning = Tuning(RECORD_VERSION, name, gpu.name if gpu else None, variants)
+    return TunedModule(results[0][1], tuning, remembered=False)
+
+
+def _space(
+    program: Source, options: Options, kernel: str | None
+) -> tuple[str, list[dict[str, int]]]:
+    """The kernel's name, and each combination of the constants that are not pinned."""
+    if inputs.is_mlir(program):
+        raise refusal("IR cannot be tuned: its constants are fixed", "tune the source instead")
+    everyone = driver.start(program, options).choices()
+    name = choose_kernel(kernel, list(everyone))
+    choices = {
+        key: values for key, values in everyone[name].items() if key not in options.constants
+    }
+    if (count := prod(map(len, choices.values()))) > MAX_VARIANTS:
+        raise refusal(
+            f"`{name}` has {count:,} variants, more than the limit of {MAX_VARIANTS:,}",
+            "list fewer choices, or pin some constants",
+        )
+    return name, [dict(zip(choices, point, strict=True)) for point in product(*choices.values())]
+
+
+def _recall(entry: cache.Entry) -> Tuning | None:
+    try:
+        tuning = decode(Tuning, json.loads(entry.read() or b""))
+    except ValueError:
+        return None
+    return tuning if tuning.version == RECORD_VERSION and tuning.variants else None
+
+
+def _choose_gpu(device: str, arguments: Sequence[object]) -> gpus.Device | None:
+    if device not in ("auto", "cpu", "cuda"):
+        raise LaunchError(f"`device` must be 'auto', 'cpu' or 'cuda', not {device!r}")
+    if device == "cpu":
+        return None
+    for array in filter(None, map(_as_array, arguments)):
+        if array.device != HOST:
+            return gpus.holder_of(array)
+    return gpus.current_device() if device == "cuda" else gpus.find_gpu()
+
+
+def _as_array(value: object) -> Array | None:
+    try:
+        return describe(value, 0)
+    except NotAnArrayError:
+        return None
+
+
+def _outline(value: object) -> object:
+    if array := _as_array(value):
+        return array.dtype, tuple(array.shape)
+    return int(value) if isinstance(value, int | np.integer) else None
+
+
+def _to_numpy(value: object) -> object:
+    array = _as_array(value)
+    if array is None or isinstance(value, np.ndarray):
+        return value
+    if not array.contiguous:
+        raise LaunchError("an array given to `tune` is not contiguous in row-major order")
+    dtype = np.dtype("V2" if array.dtype in ("bfloat16", "void16") else array.dtype)
+    if array.device == HOST:
+        return array.on_host(dtype.itemsize).view(dtype).copy()
+    return gpus.holder_of(array).download(array, dtype)
+
+
+def _progress(steps: Iterable[T], total: int, title: str) -> Iterator[T]:
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield from steps
+        return
+    from rich.console import Console
+    from rich.progress import track
+
+    yield from track(steps, title, total, console=Console(stderr=True), transient=True)

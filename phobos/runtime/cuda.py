@@ -1,0 +1,115 @@
+"""Launching a checked call on a GPU. Nothing here waits for the GPU."""
+
+import ctypes
+import struct
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from phobos.errors import LaunchError
+from phobos.runtime import device as gpus
+from phobos.runtime.arguments import Binder, Call
+from phobos.runtime.arrays import HOST, SOME_GPU, Array
+
+_OLDEST_CAPABILITY = 80
+_DEFAULT_STREAMS = (0, 1)  # the null stream, and its name in the array protocols
+
+
+class _Slots(threading.local):
+    """The memory behind `kernelParams`: each PTX parameter in eight bytes of its own.
+
+    Threads have one each, because the driver reads it with the interpreter's lock released.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.values = (ctypes.c_uint64 * count)()
+        start = ctypes.addressof(self.values)
+        self.pointers = (ctypes.c_void_p * count)(*range(start, start + 8 * count, 8))
+        self.address = ctypes.addressof(self.pointers) if count else 0
+
+
+class _Loaded(NamedTuple):
+    device: gpus.Device
+    context: int
+    function: Any
+
+
+class GpuKernel:
+    def __init__(self, ptx: str, arch: str, binder: Binder) -> None:
+        self._ptx, self._arch, self._binder = ptx, arch, binder
+        self._signature = signature = binder.signature
+        codes = ["Q" if parameter.dims else "8s" for parameter, _, _ in signature.abi()]
+        self._layout = struct.Struct("<" + "".join(codes))
+        self._slots = _Slots(len(codes))
+        self._block = (signature.threads, 1, 1, signature.dynamic_bytes)
+        self._loaded: dict[int, _Loaded] = {}
+
+    def launch(self, counts: tuple[int, int, int], call: Call, stream: int) -> None:
+        ordinal = self._locate(call.arrays)
+        device, context, function = self._loaded.get(ordinal) or self._load(ordinal)
+        if 0 in counts:
+            return
+        for array in call.arrays:
+            if array.stream is not None and not _same_stream(array.stream, stream):
+                device.order(array.stream, stream)
+        slots, api = self._slots, device.api
+        pointers = [array.pointer for array in call.arrays]
+        self._layout.pack_into(slots.values, 0, *self._binder.fields(call, pointers))
+        arguments = (function, *counts, *self._block, stream, slots.address, 0)
+        status, current = api.cuCtxGetCurrent()
+        if not status and int(current) == context:
+            (status,) = api.cuLaunchKernel(*arguments)
+        else:
+            with device.current():
+                (status,) = api.cuLaunchKernel(*arguments)
+        if status:
+            raise gpus.failure(status, f"launch `{self._signature.name}`")
+
+    def _locate(self, arrays: Sequence[Array]) -> int:
+        """The one GPU that holds all the arrays."""
+        places = {array.device for array in arrays}
+        if len(places) == 1 and (only := places.pop()) >= 0:
+            return only
+        gpus.driver()  # if there is no GPU at all, that is the thing to say
+        first = None
+        for parameter, array in zip(self._binder.tensors, arrays, strict=True):
+            ordinal: int | None = array.device
+            if ordinal == SOME_GPU and 0 in array.shape:
+                continue  # an empty array has no address to ask about
+            if ordinal == SOME_GPU:
+                ordinal = gpus.device_of(array.pointer)
+            if ordinal in (HOST, None):
+                fault = "is in CPU memory, but this launch is on a GPU"
+                raise self._binder.error(parameter, fault, "move it to the GPU first")
+            first = first or (parameter, ordinal)
+            if ordinal != first[1]:
+                fault = f"is on GPU {ordinal}, but `{first[0].name}` is on GPU {first[1]}"
+                raise self._binder.error(parameter, fault)
+        return gpus.current_device().ordinal if first is None else first[1]
+
+    def _load(self, ordinal: int) -> _Loaded:
+        device, kernel = gpus.device(ordinal), self._signature
+        check_capability(device, self._arch)
+        if kernel.shared_bytes > device.shared_bytes_per_block:
+            raise LaunchError(
+                f"`{kernel.name}` needs {kernel.shared_bytes:,} bytes of shared memory, and "
+                f"{device.name} gives a block at most {device.shared_bytes_per_block:,}\n"
+                f"help: compile it for this GPU, with `--arch sm_{device.capability}`"
+            )
+        function = device.function(self._ptx, kernel.entry, kernel.dynamic_bytes)
+        self._loaded[ordinal] = _Loaded(device, int(device.context), function)
+        return self._loaded[ordinal]
+
+
+def check_capability(device: gpus.Device, arch: str) -> None:
+    if device.capability < int(arch.removeprefix("sm_")):
+        recompile = "compile with `--arch sm_80`, or " * (device.capability >= _OLDEST_CAPABILITY)
+        raise LaunchError(
+            f"{device.name} is an sm_{device.capability} GPU, "
+            f"and this kernel needs {arch} or later\n"
+            f"help: {recompile}{gpus.SIMULATE_INSTEAD}"
+        )
+
+
+def _same_stream(first: int, second: int) -> bool:
+    return first == second or (first in _DEFAULT_STREAMS and second in _DEFAULT_STREAMS)

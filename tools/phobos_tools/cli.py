@@ -1,0 +1,42 @@
+"""The `phobos` command.
+
+To add a command, give it a line in `COMMANDS` and a file in `commands/` that has
+`add_arguments(parser)` and `run(args) -> int`. Only the chosen command's file is imported.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import phobos
+from phobos_tools import console
+
+COMMANDS = {
+    "compile": "compile a file to PTX, IR or a cubin",
+    "check": "report a file's errors, and write nothing",
+    "run": "run a kernel on a GPU, or on the simulator with its profile",
+    "tune": "find the best values of a kernel's @autotune constants",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    return console.guarded(lambda: _dispatch(words))
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="phobos", description="The compiler for the Phobos tile language."
+    )
+    parser.add_argument("--version", action="version", version=f"phobos {phobos.__version__}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, allow_abbrev=False)
+        if name in words[:1]:
+            command = import_module(f"phobos_tools.commands.{name}")
+            subparser.description = command.__doc__
+            subparser.set_defaults(run=command.run, error_format="human")
+            command.add_arguments(subparser)
+    args = parser.parse_args(words)
+    return console.guarded(lambda: args.run(args), args.error_format)

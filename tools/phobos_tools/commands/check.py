@@ -1,0 +1,22 @@
+"""Report every error that compiling would, in each file. Needs no MLIR, and writes nothing."""
+
+import argparse
+
+import phobos
+from phobos_tools import compiling, console
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help=".ph or .mlir files, or -")
+    compiling.add_arguments(parser, dumps=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    status = 0
+    for name in args.files:
+        try:
+            phobos.lower(console.read_program(name), **compiling.settings(args))
+        except phobos.PhobosError as error:
+            console.report(error, args.error_format)
+            status = console.FAULT
+    return status

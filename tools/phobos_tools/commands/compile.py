@@ -1,0 +1,57 @@
+"""Compile Phobos source or tile IR. With -o, PTX gets its manifest beside it."""
+
+import argparse
+import sys
+
+import phobos
+from phobos.compiler import driver
+from phobos.compiler.options import Options
+from phobos.frontend.source import Source
+from phobos_tools import compiling, console
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a .ph or .mlir file, or - for standard input")
+    add("-o", "--output", metavar="OUT", help="where to write (standard output)")
+    add(
+        "--emit",
+        choices=["ptx", "tile", "nvvm", "cubin"],
+        default="ptx",
+        help="tile is the frontend's IR, nvvm the lowered IR, and cubin needs ptxas (ptx)",
+    )
+    add("--generic", action="store_true", help="print IR in MLIR's generic form")
+    add("--print-debuginfo", action="store_true", help="print IR with its source locations")
+    compiling.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    to_stdout = args.output in (None, "-")
+    if args.emit == "cubin" and to_stdout and sys.stdout is not None and sys.stdout.isatty():
+        raise console.UsageError("a cubin is binary: name a file with -o")
+    compiling.refuse_overwriting(args.file, [args.output])
+    source = console.read_program(args.file)
+    if args.emit in ("tile", "nvvm"):
+        console.write_result(_ir_text(source, args), args.output)
+        return 0
+    module = phobos.compile(source, **compiling.settings(args))
+    if args.emit == "cubin":
+        from phobos.compiler.ptxas import assemble
+
+        console.write_result(assemble(module.ptx, module.arch).cubin, args.output)
+    elif to_stdout:
+        console.write_result(module.ptx)
+    else:
+        module.save(args.output)
+    return 0
+
+
+def _ir_text(source: Source, args: argparse.Namespace) -> str:
+    if args.emit == "tile":
+        ir = driver.start(source, Options.checked(constants=dict(args.set))).ir
+    else:
+        ir = phobos.lower(source, **compiling.settings(args))
+
+    from phobos.compiler.mlir_text import print_module
+
+    return print_module(ir, generic=args.generic, locations=args.print_debuginfo)

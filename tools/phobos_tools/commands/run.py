@@ -1,0 +1,123 @@
+"""Run a kernel. The simulator checks every access and prints a profile; a GPU prints its time."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phobos.errors import LaunchError
+from phobos.runtime import device as gpus
+from phobos.runtime.files import write_files
+from phobos.runtime.grid import resolve
+from phobos.runtime.kernel import Kernel
+from phobos.runtime.samples import as_numbers, sample_arguments
+from phobos.runtime.transfer import run_copied, time_copied
+from phobos.simulator import Profile
+from phobos_tools import compiling, console, launching
+from phobos_tools.tables import table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a .ph or .mlir file, a saved .ptx, or - for standard input")
+    add(
+        "--out",
+        action="append",
+        default=[],
+        type=compiling.assignment,
+        metavar="NAME=FILE",
+        help="save a tensor as .npy after the run",
+    )
+    add(
+        "--block",
+        action="append",
+        type=coordinates,
+        metavar="X,Y,Z",
+        help="simulate only this block; may be repeated",
+    )
+    add("--json", action="store_true", help="print the simulator's profile as JSON")
+    launching.add_arguments(parser)
+    compiling.add_arguments(parser)
+
+
+def coordinates(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(",")))
+
+
+def run(args: argparse.Namespace) -> int:
+    compiling.refuse_overwriting(args.file, [path for _, path in args.out])
+    gpu = _choose_gpu(args)
+    kernel = compiling.compile_or_load(args).select(args.kernel)
+    tensors = {p.name: index for index, p in enumerate(kernel.parameters) if p.dims}
+    for name, _ in args.out:
+        if name not in tensors:
+            raise LaunchError(
+                f"`{kernel.name}` has no tensor `{name}`; it has {', '.join(tensors)}"
+            )
+    given = launching.given_arguments(args)
+    arguments = sample_arguments(kernel.signature, dict(args.dim), given, args.seed)
+    dims = kernel.launcher.binder.bind(arguments).geometry.dims
+    grid = resolve(args.grid, kernel.signature, dims)
+    heading = f"{kernel.name}: {' x '.join(map(str, grid))} blocks of {kernel.threads} threads"
+    if gpu is None:
+        # What a kernel prints must not break the JSON.
+        with redirect_stdout(sys.stderr if args.json else sys.stdout):
+            profile = kernel.simulate(grid, *arguments, blocks=args.block)
+        figures = profile.to_dict()
+        chosen = f" ({len(args.block)} of them)" if args.block else ""
+        sections = [f"{heading}, simulated{chosen}", *_profile_sections(profile)]
+    else:
+        timing = time_copied(gpu, kernel, grid, arguments)
+        run_copied(gpu, kernel, grid, arguments)
+        figures = {"device": gpu.name, "microseconds": timing.median, "runs": timing.runs}
+        sections = [f"{heading}, on {gpu.name}", f"{timing.median:.1f} us, median of {timing.runs}"]
+    write_files({Path(path): launching.npy_bytes(arguments[tensors[n]]) for n, path in args.out})
+    if args.json:
+        console.write_result(json.dumps(figures, indent=1) + "\n")
+    else:
+        console.write_result("\n\n".join([*sections, *_outputs(kernel, arguments)]) + "\n")
+    return 0
+
+
+def _choose_gpu(args: argparse.Namespace) -> gpus.Device | None:
+    """`auto` takes a GPU if there is one, unless an option asks for what only the simulator has."""
+    if args.device == "cuda" and args.block:
+        raise console.UsageError("--block needs the simulator, and --device cuda rules it out")
+    if args.device == "cuda":
+        return gpus.current_device()
+    return (
+        None if args.device == "cpu" or args.json or args.block or args.debug else gpus.find_gpu()
+    )
+
+
+def _profile_sections(profile: Profile) -> Iterator[str]:
+    if lines := profile.lines:
+        yield table(
+            ["line", "shared", "requests", "wavefronts", "ideal", "conflicts"],
+            [(*key, c.requests, c.wavefronts, c.ideal, c.conflicts) for key, c in lines.items()],
+        )
+    if used := [(op, *astuple(c)) for op, c in profile.global_.items() if c.requests]:
+        yield table(["global", "requests", "sectors", "bytes"], used)
+    yield (
+        f"{profile.conflicts:,} bank conflicts; {profile.instructions:,} instructions, "
+        f"{profile.mma:,} mma and {profile.barriers:,} barriers, counted per warp"
+    )
+
+
+def _outputs(kernel: Kernel, arguments: Sequence[Any]) -> Iterator[str]:
+    rows = []
+    for parameter, array in zip(kernel.parameters, arguments, strict=True):
+        if parameter.dims and parameter.written and array.size:
+            values = as_numbers(array, parameter.type)
+            with np.errstate(all="ignore"):
+                figures = values.min(), values.mean(dtype=np.float64), values.max()
+            shape = f"{parameter.type}{list(array.shape)}"
+            rows.append([parameter.name, shape, *map(float, figures)])
+    if rows:
+        yield table(["output", "", "min", "mean", "max"], rows)

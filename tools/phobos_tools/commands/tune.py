@@ -1,0 +1,88 @@
+"""Compile every variant in a kernel's @autotune space, check that they agree, and time them.
+
+With no GPU, nothing is timed: the variants are listed by static and simulated figures.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import phobos
+from phobos.compiler.trials import Variant
+from phobos.compiler.tuning import TunedModule
+from phobos_tools import compiling, console, launching
+from phobos_tools.tables import table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a .ph file, or - for standard input")
+    add("-o", "--output", metavar="OUT", help="save the best variant's PTX and manifest")
+    add("-j", "--jobs", type=positive, metavar="N", help="compilers at once (one for each core)")
+    add("--again", action="store_true", help="search even if a result is remembered")
+    add("--json", action="store_true", help="print the result as JSON")
+    launching.add_arguments(parser)
+    compiling.add_arguments(parser, dumps=False, debugs=False)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    compiling.refuse_overwriting(args.file, [args.output])
+    tuned = phobos.tune(
+        console.read_program(args.file),
+        kernel=args.kernel,
+        grid=args.grid,
+        dims=dict(args.dim),
+        given=launching.given_arguments(args),
+        seed=args.seed,
+        arch=args.arch,
+        constants=dict(args.set),
+        disable_passes=args.disable_pass,
+        device=args.device,
+        jobs=args.jobs,
+        again=args.again,
+    )
+    if args.output:
+        tuned.save(args.output)
+    text = json.dumps(asdict(tuned.tuning), indent=1) if args.json else "\n\n".join(_report(tuned))
+    console.write_result(text + "\n")
+    return 0
+
+
+def _report(tuned: TunedModule) -> Iterator[str]:
+    tuning = tuned.tuning
+    kept = [variant for variant in tuning.variants if variant.dropped is None]
+    heading = f"{tuning.kernel}: {len(kept)} of {len(tuning.variants)} variants"
+    static = ["shared bytes", "registers", "spill bytes", "blocks/SM"]
+    if tuning.gpu:
+        yield f"{heading}, timed on {tuning.gpu}{' earlier' * tuned.remembered}"
+        headings = ["median us", *static]
+    else:
+        yield f"{heading}, by static and simulated figures. No GPU was used: nothing was timed."
+        headings = ["instructions", "conflicts", "sectors", *static]
+    rows = [[*v.constants.values(), *_figures(v, timed=bool(tuning.gpu))] for v in kept]
+    yield table([*kept[0].constants, *headings], rows)
+    if not all(variant.compared for variant in kept):
+        yield (
+            "The launch is too large to simulate whole. Counts are scaled from its first block,\n"
+            "and not all outputs were compared; smaller dimensions would allow both."
+        )
+    if dropped := [variant for variant in tuning.variants if variant.dropped is not None]:
+        yield "\n".join(f"dropped {_spelt(v, '')}: {v.dropped}" for v in dropped)
+    verdict = "best" if tuning.gpu else "best guess"
+    yield f"{verdict}: {_spelt(kept[0], '--set ') or 'the only variant'}"
+
+
+def _figures(v: Variant, timed: bool) -> list[object]:
+    leading: list[object] = [v.microseconds] if timed else [v.instructions, v.conflicts, v.sectors]
+    return [*leading, v.shared_bytes, v.registers, v.spill_bytes, v.blocks_per_sm]
+
+
+def _spelt(variant: Variant, prefix: str) -> str:
+    return " ".join(f"{prefix}{name}={value}" for name, value in variant.constants.items())

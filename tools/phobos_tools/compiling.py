@@ -1,0 +1,107 @@
+"""The options that every command which compiles has in common."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypedDict
+
+import phobos
+from phobos.runtime.module import Module
+from phobos_dialects.chips import CHIPS, DEFAULT_CHIP
+from phobos_tools import console
+
+
+class Settings(TypedDict):
+    """Keyword arguments of `phobos.compile` and `phobos.lower`."""
+
+    arch: str | None
+    constants: dict[str, int]
+    debug: bool
+    disable_passes: list[str]
+    dump_ir: str | None
+
+
+def add_arguments(
+    parser: argparse.ArgumentParser, *, dumps: bool = True, debugs: bool = True
+) -> None:
+    add = parser.add_argument_group("compiling").add_argument
+    add("--arch", "--chip", choices=list(CHIPS), help=f"the GPU to compile for ({DEFAULT_CHIP})")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        type=integer_assignment,
+        metavar="NAME=VALUE",
+        help="override an @autotune constant",
+    )
+    if debugs:
+        add("--debug", action="store_true", help="keep print() and assert()")
+    add("--disable-pass", action="append", default=[], metavar="NAME", help="skip an optimisation")
+    if dumps:
+        add("--dump-ir", metavar="DIR", help="write the IR after each pass into this folder")
+    parser.set_defaults(dump_ir=None, debug=False)
+    add(
+        "--error-format",
+        choices=["human", "json"],
+        default="human",
+        help="json prints each diagnostic as an object on one line",
+    )
+
+
+def settings(args: argparse.Namespace) -> Settings:
+    return Settings(
+        arch=args.arch,
+        constants=dict(args.set),
+        debug=args.debug,
+        disable_passes=args.disable_pass,
+        dump_ir=args.dump_ir,
+    )
+
+
+def compile_or_load(args: argparse.Namespace) -> Module:
+    """`args.file` as a module. A `.ptx` file is one that was saved."""
+    if not args.file.endswith(".ptx"):
+        return phobos.compile(console.read_program(args.file), **settings(args))
+    module = phobos.load(args.file)
+    if (
+        args.set
+        or args.debug
+        or args.disable_pass
+        or args.dump_ir
+        or args.arch not in (None, module.arch)
+    ):
+        raise console.UsageError(
+            f"{args.file} is compiled already, so options of the compiler cannot change it"
+        )
+    return module
+
+
+def refuse_overwriting(input: str, outputs: Iterable[str | None]) -> None:
+    for output in outputs:
+        if (
+            output
+            and Path(output).is_file()
+            and Path(input).is_file()
+            and Path(output).samefile(input)
+        ):
+            raise console.UsageError(f"writing {output} would overwrite the input")
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name.strip() or not value:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not `{text}`")
+    return name.strip(), value
+
+
+def integer_assignment(text: str) -> tuple[str, int]:
+    name, value = assignment(text)
+    try:
+        return name, integer(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"`{name}` must be an integer, not `{value}`") from None
+
+
+def integer(text: str) -> int:
+    """Decimal, with leading zeros or not, or hexadecimal."""
+    return int(text, 16 if "x" in text.lower() else 10)
