@@ -70,6 +70,7 @@ def run(
         traffic = SharedTraffic(statements, program.files)
         regions = bind(program.symbols, args, names)
         launch = _Launch(program, geometry, regions, shared_bytes, global_races, traffic, Profile())
+        _keep_heap_warm()
         with closing(ProgressBar(entry, geometry.block_count)) as progress:
             for coordinates in geometry.batches(launch.batch_blocks()):
                 try:
@@ -81,6 +82,12 @@ def run(
         each for _, each in sorted(traffic.by_instruction.items())
     ]
     return launch.profile
+
+
+def _keep_heap_warm() -> None:
+    """Until it has freed something large, glibc gives each register's pages back to the system,
+    and faulting them in again can take longer than the arithmetic."""
+    np.empty(1 << 24, np.uint8)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,26 @@ def test_threads_reconverge_whatever_the_order_of_the_text(launch):
     assert len(counts) == 1
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_any_graph_of_branches_gives_what_one_thread_alone_would(results, seed):
+    graph = np.random.default_rng(seed).integers(0, 9, (8, 2)).tolist()
+    body = "mov.u32 %r0, %i; mov.u32 %r1, 0;" + "".join(
+        f"""n{at}: mad.lo.u32 %r0, %r0, 77, {at}; rem.u32 %r0, %r0, 10007; add.u32 %r1, %r1, 1;
+        setp.gt.u32 %p0, %r1, 40; @%p0 bra n8;
+        setp.lt.u32 %p0, %r0, 5000; @%p0 bra n{low}; bra n{high};"""
+        for at, (low, high) in enumerate(graph)
+    )
+
+    def walk(value):
+        at = steps = 0
+        while at < 8 and steps <= 40:
+            value = (value * 77 + at) % 10007
+            at, steps = graph[at][value >= 5000], steps + 1
+        return value
+
+    assert results(body + "n8: bar.sync 0;", grid=2).tolist() == [walk(i) for i in range(128)]
+
+
 def test_a_loop_with_two_entries(results):
     out = results("""mov.u32 %r0, %t; setp.lt.u32 %p0, %t, 9; @%p0 bra b;
         a: add.u32 %r0, %r0, 100;

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from phobos.simulator.memory import global_races
+
 T = np.arange(64, dtype=np.int32)
 COPY = "ld.global.u32 %r0, [%w0]; st.global.u32 [%w1], %r0;"
 
@@ -118,6 +120,15 @@ def test_a_barrier_orders_only_the_blocks_that_take_it(fault):
     body = """st.global.u32 [%w0], %t; setp.ne.u32 %p0, %b, 1; @%p0 bar.sync 0;
         xor.b64 %d0, %w0, 4; ld.global.u32 %r0, [%d0];"""
     assert "block (1, 0, 0)" in fault("race", body, np.zeros(192, np.int32), grid=3)
+
+
+def test_the_log_is_a_window_that_keeps_recent_accesses(fault, monkeypatch):
+    monkeypatch.setattr(global_races, "_WINDOW_CELLS", 1024)
+    body = """mov.u32 %r1, 0;
+        next: st.global.u32 [%w0], %t; add.u64 %w0, %w0, 256; add.u32 %r1, %r1, 1;
+        setp.lt.u32 %p0, %r1, 100; @%p0 bra next;
+        ld.global.u32 %r0, [%w0+-1028];"""
+    fault("race", body, np.zeros(6400, np.int32))
 
 
 def test_what_is_not_a_race(launch):

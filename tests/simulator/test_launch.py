@@ -6,6 +6,7 @@ import re
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,3 +142,10 @@ out = numpy.zeros(4, "i4")
 phobos.simulator.run({ECHO!r}, "echo", 1, 1, [out, 3, 0, bytes(8)])
 print(out[0])"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3\n"
+
+
+def test_the_manuals_example_prints_what_it_says(capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "simulator.md").read_text()
+    code, output = re.search(r"```python\n(.*?)```.*?```text\n(.*?)```", manual, re.S).groups()
+    exec(code, {})
+    assert capsys.readouterr().out == output
