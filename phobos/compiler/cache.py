@@ -72,8 +72,10 @@ def directory() -> Path | None:
     setting = os.environ.get("PHOBOS_CACHE")
     if setting:
         return None if setting.lower() == "off" else Path(setting).expanduser()
-    from platformdirs import user_cache_path
-
+    try:
+        from platformdirs import user_cache_path
+    except ImportError:  # an installation of the runtime alone
+        return None
     return user_cache_path("phobos-mlir", appauthor=False)
 
 

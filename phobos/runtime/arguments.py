@@ -27,8 +27,8 @@ class Geometry(NamedTuple):
     """What follows from the shapes of the tensors."""
 
     dims: Mapping[str, int]
-    descriptors: tuple[tuple[int, ...], ...]
-    """For each tensor, the ABI's fields after the pointers: offset, sizes and strides."""
+    fields: tuple[int, ...]
+    """The PTX parameters, with zeros for the pointers and scalars."""
     sizes_bytes: tuple[int, ...]
 
 
@@ -36,6 +36,8 @@ class Call(NamedTuple):
     """Arguments that fit a kernel."""
 
     arrays: list[Array]
+    pointers: list[int]
+    devices: set[int]
     scalars: list[bytes]
     geometry: Geometry
 
@@ -52,13 +54,17 @@ class Binder:
             for (i, first), (j, second) in combinations(enumerate(self.tensors), 2)
             if first.written or second.written
         ]
+        holds = [field for _, field, _ in signature.abi()]
+        self._pointer_slots = [slot for slot, field in enumerate(holds) if field == "allocated"]
+        self._scalar_slots = [slot for slot, field in enumerate(holds) if field == "value"]
+        self._field_count = len(holds)
         self._geometry = lru_cache(maxsize=256)(self._measure)
 
     def bind(self, arguments: Sequence[object], stream: int = 0) -> Call:
         parameters = self.signature.parameters
         if len(arguments) != len(parameters):
             raise self._miscounted(len(arguments))
-        arrays, scalars, types = [], [], []
+        arrays, pointers, devices, scalars, types = [], [], set(), [], []
         for parameter, argument in zip(parameters, arguments, strict=False):
             if not parameter.dims:
                 scalars.append(self._scalar(parameter, argument))
@@ -67,23 +73,22 @@ class Binder:
                 array = describe(argument, stream)
             except NotAnArrayError as error:
                 raise self.error(parameter, str(error)) from error.__cause__
+            pointer, shape, dtype, contiguous, writable, device, _, _ = array
             arrays.append(array)
-            types.append((array.dtype, array.shape, array.contiguous, array.writable))
+            pointers.append(pointer)
+            devices.add(device)
+            types.append((dtype, shape, contiguous, writable))
         geometry = self._geometry(tuple(types))
-        self._check_addresses(arrays, geometry.sizes_bytes)
-        return Call(arrays, scalars, geometry)
+        self._check_addresses(arrays, pointers, geometry.sizes_bytes)
+        return Call(arrays, pointers, devices, scalars, geometry)
 
     def fields(self, call: Call, pointers: Sequence[object]) -> list[Any]:
         """The value of each PTX parameter, given what stands for each tensor's address."""
-        tensors = zip(pointers, call.geometry.descriptors, strict=False)
-        scalars = iter(call.scalars)
-        fields: list[Any] = []
-        for parameter in self.signature.parameters:
-            if parameter.dims:
-                pointer, descriptor = next(tensors)
-                fields += (pointer, pointer, *descriptor)
-            else:
-                fields.append(next(scalars))
+        fields: list[Any] = list(call.geometry.fields)
+        for tensor, slot in enumerate(self._pointer_slots):
+            fields[slot] = fields[slot + 1] = pointers[tensor]
+        for scalar, slot in enumerate(self._scalar_slots):
+            fields[slot] = call.scalars[scalar]
         return fields
 
     def error(self, parameter: Parameter, fault: str, remedy: str = "") -> LaunchError:
@@ -118,8 +123,9 @@ class Binder:
 
     def _measure(self, types: tuple[tuple[str, tuple[int, ...], bool, bool], ...]) -> Geometry:
         bound: dict[str, tuple[int, Parameter]] = {}
-        descriptors, sizes_bytes = [], []
-        for parameter, (dtype, shape, dense, writable) in zip(self.tensors, types, strict=True):
+        fields, sizes_bytes = [0] * self._field_count, []
+        tensors = zip(self.tensors, self._pointer_slots, types, strict=True)
+        for parameter, slot, (dtype, shape, dense, writable) in tensors:
             element = ELEMENTS[parameter.type]
             if not element.accepts(dtype):
                 raise self.error(parameter, f"holds {dtype}, not {element.dtype}")
@@ -129,14 +135,14 @@ class Binder:
                 raise self.error(parameter, fault, "use np.ascontiguousarray() or .contiguous()")
             if parameter.written and not writable:
                 raise self.error(parameter, "is read-only, but the kernel writes it")
-            descriptor = (0, *shape, *row_major(shape))
+            descriptor = (0, 0, 0, *shape, *row_major(shape))
             if max(descriptor) >= self._index_limit:
                 fault = f"has shape {tuple(shape)}, whose extents or strides do not fit the index"
                 raise self.error(parameter, fault, _WIDEN)
-            descriptors.append(descriptor)
+            fields[slot : slot + len(descriptor)] = descriptor
             sizes_bytes.append(prod(shape) * element.bytes)
         dims = {name: extent for name, (extent, _) in bound.items()}
-        return Geometry(dims, tuple(descriptors), tuple(sizes_bytes))
+        return Geometry(dims, tuple(fields), tuple(sizes_bytes))
 
     def _check_shape(
         self, parameter: Parameter, shape: tuple[int, ...], bound: dict[str, tuple[int, Parameter]]
@@ -160,8 +166,9 @@ class Binder:
                     f"pad the tensor, or take `{dim}` out of @aligned",
                 )
 
-    def _check_addresses(self, arrays: Sequence[Array], sizes_bytes: Sequence[int]) -> None:
-        starts = [array.pointer for array in arrays]
+    def _check_addresses(
+        self, arrays: Sequence[Array], starts: Sequence[int], sizes_bytes: Sequence[int]
+    ) -> None:
         for i, start in enumerate(starts):
             if start % ALIGNMENT_BYTES and sizes_bytes[i]:
                 fault = f"is not aligned to {ALIGNMENT_BYTES} bytes"

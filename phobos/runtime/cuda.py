@@ -45,7 +45,9 @@ class GpuKernel:
         self._loaded: dict[int, _Loaded] = {}
 
     def launch(self, counts: tuple[int, int, int], call: Call, stream: int) -> None:
-        ordinal = self._locate(call.arrays)
+        ordinal = min(call.devices) if len(call.devices) == 1 else SOME_GPU
+        if ordinal < 0:
+            ordinal = self._locate(call.arrays)
         device, context, function = self._loaded.get(ordinal) or self._load(ordinal)
         if 0 in counts:
             return
@@ -53,8 +55,7 @@ class GpuKernel:
             if array.stream is not None and not _same_stream(array.stream, stream):
                 device.order(array.stream, stream)
         slots, api = self._slots, device.api
-        pointers = [array.pointer for array in call.arrays]
-        self._layout.pack_into(slots.values, 0, *self._binder.fields(call, pointers))
+        self._layout.pack_into(slots.values, 0, *self._binder.fields(call, call.pointers))
         arguments = (function, *counts, *self._block, stream, slots.address, 0)
         status, current = api.cuCtxGetCurrent()
         if not status and int(current) == context:
@@ -67,9 +68,6 @@ class GpuKernel:
 
     def _locate(self, arrays: Sequence[Array]) -> int:
         """The one GPU that holds all the arrays."""
-        places = {array.device for array in arrays}
-        if len(places) == 1 and (only := places.pop()) >= 0:
-            return only
         gpus.driver()  # if there is no GPU at all, that is the thing to say
         first = None
         for parameter, array in zip(self._binder.tensors, arrays, strict=True):

@@ -2,8 +2,8 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from phobos.errors import LaunchError
 from phobos.runtime.manifest import Signature
@@ -99,9 +99,9 @@ def _covering(signature: Signature, dims: Mapping[str, int]) -> tuple[int, ...]:
     ) or (1,)
 
 
-def _checked(grid: Extents) -> tuple[int, int, int]:
+def _checked(grid: Any) -> tuple[int, int, int]:
     try:
-        counts = [*map(operator.index, grid if isinstance(grid, Iterable) else (grid,))]
+        counts = [*map(operator.index, grid if hasattr(grid, "__iter__") else (grid,))]
     except TypeError:
         counts = []
     if not 1 <= len(counts) <= 3:

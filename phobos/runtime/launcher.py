@@ -37,7 +37,7 @@ class Launcher:
         handle = current_stream(arguments) if stream is None else stream_handle(stream)
         call = self.binder.bind(arguments, handle)
         counts = resolve(grid, self.signature, call.geometry.dims)
-        if device == "cuda" or (device == "auto" and any(a.device != HOST for a in call.arrays)):
+        if device == "cuda" or (device == "auto" and call.devices - {HOST}):
             self.gpu.launch(counts, call, handle)
         else:
             self._simulate(counts, call, None)
