@@ -8,7 +8,7 @@ CALL_NODES = 100_000
 """Syntax nodes that one call may expand to."""
 FILE_NODES = 200_000
 """Syntax nodes in all the kernels of a file, after expansion."""
-EXPANDED_NESTING = 100
+EXPANDED_NESTING = 200
 """Nesting of blocks and expressions together, after expansion."""
 UNROLL = 64
 RUN_LENGTH = 256

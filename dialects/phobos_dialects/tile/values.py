@@ -48,6 +48,8 @@ INTRINSICS: dict[str, tuple[tuple[Attribute, ...], Attribute]] = {
     "f16bits": ((i32,), f16),
     "f32bits": ((i32,), f32),
     "rcp": ((f32,), f32),
+    "fmod": ((f32, f32), f32),
+    "fmod64": ((f64, f64), f64),
 }
 """The operand and result elements of each `tile.intrinsic`."""
 
@@ -214,7 +216,9 @@ class IntrinsicOp(IRDLOperation):
     """One machine instruction, element by element.
 
     `dp4a` and `byteperm` are the language's; `f16bits` and `f32bits` reinterpret the low bits;
-    `rcp` is 1/x to one ulp. `%s = tile.intrinsic "dp4a"(%x, %y, %c) : (i32, i32, i32) -> i32`
+    `rcp` is 1/x to one ulp; `fmod` and `fmod64` are C's exact remainder, missing from `arith`.
+
+    `%s = tile.intrinsic "dp4a"(%x, %y, %c) : (i32, i32, i32) -> i32`
     """
 
     name = "tile.intrinsic"

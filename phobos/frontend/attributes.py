@@ -1,0 +1,218 @@
+"""A kernel's attributes, checked and read into plain values."""
+
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field
+from math import lcm
+
+from phobos.frontend.problems import AlreadyReported, Refusal, Report, near_miss
+from phobos.frontend.spans import Span
+from phobos.frontend.syntax import Attribute, AttributeArgument, Constant, Kernel, Name
+from phobos_dialects.tile.kernel import MAX_STAGES
+
+_PERSISTENT = ("persistent", "shared", "global", "grid_barriers")
+_RESERVED = ("readonly", "fast_math", "assert_coalesced")
+_POSITIVE = range(1, 1 << 31)
+_LAUNCH = (
+    ("threads", "the thread count", range(32, 1025, 32), "a multiple of 32, from 32 to 1024"),
+    ("min_blocks", "the least number of blocks", _POSITIVE, "positive"),
+    ("max_registers", "the register limit", range(16, 256), "from 16 to 255"),
+)
+
+
+@dataclass
+class Options:
+    """What the attributes ask for. `settings` are named as `tile.kernel` names them."""
+
+    settings: dict[str, int | str | None] = field(default_factory=dict)
+    constants: dict[str, int] = field(default_factory=dict)
+    choices: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    declarations: dict[str, Span] = field(default_factory=dict)
+    """Where each constant is declared."""
+    aligned: dict[str, int] = field(default_factory=dict)
+    registers: dict[str, Span] = field(default_factory=dict)
+    sites: dict[str, Span] = field(default_factory=dict)
+    broken: set[str] = field(default_factory=set)
+    """Constants whose declaration failed."""
+
+
+def read_options(kernel: Kernel, overrides: Mapping[str, int], report: Report) -> Options:
+    options = Options()
+    # Any other attribute may use the constants, wherever they are declared.
+    for attribute in sorted(kernel.attributes, key=lambda each: each.name != "autotune"):
+        try:
+            _reader(attribute)(attribute, options)
+            options.sites.setdefault(attribute.name, attribute.span)
+        except Refusal as refusal:
+            report.add(refusal)
+        except AlreadyReported:
+            pass
+        if attribute.name == "autotune":
+            options.constants.update({n: overrides[n] for n in options.choices if n in overrides})
+    return options
+
+
+def expand_choices(listed: tuple[int, ...]) -> tuple[int, ...]:
+    """Two rising values stand for the doublings between them.
+
+    >>> expand_choices((8, 48)), expand_choices((4, 2))
+    ((8, 16, 32, 48), (4, 2))
+    """
+    if len(listed) != 2 or not 0 < listed[0] < listed[1]:
+        return listed
+    low, high = listed
+    return (*(low << n for n in range(high.bit_length()) if low << n < high), high)
+
+
+def _reader(attribute: Attribute) -> Callable[[Attribute, Options], None]:
+    name, span = attribute.name, attribute.span
+    if name in _READERS:
+        return _READERS[name]
+    if name in _PERSISTENT:
+        remedy = "persistent grids are not implemented; launch one kernel for each phase"
+        raise Refusal(f"`@{name}` is not supported", span, remedy)
+    if name in _RESERVED:
+        raise Refusal(f"`@{name}` is reserved, and has no meaning yet", span, "remove it")
+    remedy = "write `for<unroll 4> i in ..`" if name == "unroll" else near_miss(name, _READERS, "@")
+    raise Refusal(f"there is no attribute `@{name}`", span, remedy)
+
+
+def _integer(
+    argument: AttributeArgument, options: Options, what: str, allowed: Container[int], rule: str
+) -> int:
+    match argument.value:
+        case Name(text=name, span=span):
+            if name in options.broken:
+                raise AlreadyReported
+            if name not in options.constants:
+                remedy = near_miss(name, options.constants) or f"add `@autotune({name} in [..])`"
+                raise Refusal(f"`{name}` is not declared by `@autotune`", span, remedy)
+            value = options.constants[name]
+        case Constant(value=int() as value) if not isinstance(value, bool):
+            pass
+        case _:
+            raise Refusal(f"{what} must be an integer or an `@autotune` name", argument.span)
+    if value not in allowed:
+        raise Refusal(f"{what} must be {rule}, not {value}", argument.span)
+    return value
+
+
+def _word(
+    argument: AttributeArgument, attribute: Attribute, words: tuple[str, ...], other: str = ""
+) -> str:
+    word = argument.value.text if isinstance(argument.value, Name) and not argument.key else ""
+    if word not in words:
+        *forms, last = [f"`{form}`" for form in (*words, other) if form]
+        message = f"`@{attribute.name}` takes {', '.join(forms)} or {last}"
+        raise Refusal(message, argument.span, near_miss(word, words))
+    return word
+
+
+def _sole_argument(attribute: Attribute) -> AttributeArgument | None:
+    if len(attribute.arguments) > 1:
+        raise Refusal(f"`@{attribute.name}` takes one argument", attribute.arguments[1].span)
+    return attribute.arguments[0] if attribute.arguments else None
+
+
+def _autotune(attribute: Attribute, options: Options) -> None:
+    options.broken |= {argument.key.text for argument in attribute.arguments if argument.key}
+    for argument in attribute.arguments:
+        if not argument.key or not argument.choices:
+            message = "`@autotune` takes names with lists of integers"
+            raise Refusal(message, argument.span, "write `@autotune(TILE in [64, 128])`")
+        name, choices = argument.key.text, expand_choices(argument.choices)
+        options.broken.discard(name)
+        if options.choices.setdefault(name, choices) != choices:
+            first = options.declarations[name], "first declared here"
+            raise Refusal(f"`{name}` is declared twice", argument.span, related=[first])
+        options.constants.setdefault(name, choices[0])
+        options.declarations.setdefault(name, argument.key.span)
+
+
+def _launch(attribute: Attribute, options: Options) -> None:
+    arguments = attribute.arguments
+    if not 1 <= len(arguments) <= len(_LAUNCH) or any(argument.key for argument in arguments):
+        remedy = "write `@launch(threads)` or `@launch(threads, min_blocks, max_regs)`"
+        raise Refusal("`@launch` takes one to three integers", attribute.span, remedy)
+    settings = {
+        name: _integer(argument, options, what, allowed, rule)
+        for argument, (name, what, allowed, rule) in zip(arguments, _LAUNCH, strict=False)
+    }
+    if "launch" not in options.sites:
+        options.settings.update(settings)
+
+
+def _aligned(attribute: Attribute, options: Options) -> None:
+    for argument in attribute.arguments:
+        if not argument.key or not argument.value:
+            message = "`@aligned` takes dimensions with their divisors"
+            raise Refusal(message, argument.span, "write `@aligned(K = 32)`")
+        name = argument.key.text
+        divisor = _integer(argument, options, f"the divisor of `{name}`", _POSITIVE, "positive")
+        divisor = lcm(divisor, options.aligned.get(name, 1))
+        if divisor not in _POSITIVE:
+            raise Refusal(f"the divisors of `{name}` multiply to more than 2^31", argument.span)
+        options.aligned[name] = divisor
+
+
+def _switch(
+    words: tuple[str, ...], key: str, setting: str, allowed: Container[int], rule: str
+) -> Callable[[Attribute, Options], None]:
+    """The reader of an attribute that takes nothing, one of some words, or `key = n`."""
+
+    def read(attribute: Attribute, options: Options) -> None:
+        settings: dict[str, int | str] = {attribute.name: "on"}
+        if argument := _sole_argument(attribute):
+            if argument.key and argument.key.text == key:
+                settings[setting] = _integer(argument, options, f"`{key}`", allowed, rule)
+            else:
+                settings[attribute.name] = _word(argument, attribute, words, f"{key} = n")
+        if attribute.name not in options.sites:
+            options.settings.update(settings)
+
+    return read
+
+
+def _flag(attribute: Attribute, options: Options) -> None:
+    if attribute.arguments:
+        raise Refusal(f"`@{attribute.name}` takes no arguments", attribute.arguments[0].span)
+    options.settings[attribute.name] = None
+
+
+def _tensorcore(attribute: Attribute, options: Options) -> None:
+    if argument := _sole_argument(attribute):
+        _word(argument, attribute, ("sync", "wmma"))
+
+
+def _registers(attribute: Attribute, options: Options) -> None:
+    for argument in attribute.arguments:
+        if argument.key or not isinstance(argument.value, Name):
+            raise Refusal("`@registers` takes the names of tiles", argument.span)
+        options.registers[argument.value.text] = argument.span
+
+
+def _index_bits(attribute: Attribute, options: Options) -> None:
+    argument = _sole_argument(attribute)
+    if argument is None or argument.key:
+        raise Refusal("`@index_bits` takes 32 or 64", attribute.span)
+    bits = _integer(argument, options, "the index width", (32, 64), "32 or 64")
+    if options.settings.setdefault("index_bits", bits) != bits:
+        raise Refusal("this kernel asks for two index widths", attribute.span)
+
+
+_READERS: Mapping[str, Callable[[Attribute, Options], None]] = {
+    "autotune": _autotune,
+    "launch": _launch,
+    "aligned": _aligned,
+    "swizzle": _switch(
+        ("on", "off", "all"), "bytes", "swizzle_bytes", (32, 64, 128), "32, 64 or 128"
+    ),
+    "pipeline": _switch(
+        ("on", "off"), "stages", "stages", range(2, MAX_STAGES + 1), f"from 2 to {MAX_STAGES}"
+    ),
+    "padstage": _flag,
+    "dynshared": _flag,
+    "tensorcore": _tensorcore,
+    "registers": _registers,
+    "index_bits": _index_bits,
+    "cluster": lambda attribute, options: None,
+}

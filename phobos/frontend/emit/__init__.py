@@ -1,0 +1,1 @@
+"""Type checking and emission of tile IR, in one walk over an expanded kernel."""

@@ -1,0 +1,168 @@
+"""Assignment to scalars, elements and tiles."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import prod
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Block
+
+from phobos.frontend import syntax
+from phobos.frontend.emit import dots, elementwise, formulas, memory, scalars
+from phobos.frontend.emit.builder import hint
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.expressions import look_up
+from phobos.frontend.emit.values import Memory, Scalar, Term, Window, describe, shape_text
+from phobos.frontend.problems import Refusal
+from phobos.frontend.spans import Span
+from phobos.frontend.types import Type
+from phobos_dialects import tile
+from phobos_dialects.tile import DYNAMIC
+
+_PIECE_PER_THREAD = 4
+_IMMUTABLE = {
+    "let": ("declared with `let`", "declare it with `var`"),
+    "parameter": ("a parameter", "copy it to a `var` first"),
+    "dimension": ("a dimension", "copy it to a `var` first"),
+    "constant": ("an `@autotune` constant", "copy it to a `var` first"),
+    "loop variable": ("a loop variable", "use a `var` and a `while` loop"),
+}
+
+
+def assign(cx: Context, node: syntax.Assign) -> None:
+    target = node.target
+    if isinstance(target, syntax.Name):
+        _assign_name(cx, node, target)
+    elif target.is_point:
+        _assign_point(cx, node, target)
+    else:
+        assign_tile(
+            cx, _updatable(cx, memory.take_slice(cx, target), node.span), node.value, node.adds
+        )
+
+
+def assign_tile(cx: Context, target: Memory, value: syntax.Expression, adds: bool = False) -> None:
+    span = cx.statement
+    if isinstance(value, syntax.Call) and dots.is_dot(value):
+        memory.store(cx, dots.dot_into(cx, value, target, adds).ssa, target, span)
+        return
+    term = cx.evaluate(value)
+    if adds:
+        term = formulas.binary(cx, "+", Term(target, span), term, span)
+    source = term.value
+    if isinstance(source, Memory) and source.shape != target.shape:
+        message = f"cannot copy {shape_text(source.shape)} to {shape_text(target.shape)}"
+        remedy = "a copy needs equal shapes; only arithmetic broadcasts, as in `t = row + 0.0`"
+        raise Refusal(message, span, remedy)
+    if DYNAMIC in target.shape and isinstance(source, Memory):
+        _in_pieces(cx, target, lambda cut: transfer(cx, Term(cut(source), term.span), cut(target)))
+    elif DYNAMIC in target.shape and isinstance(source, Scalar):
+        _in_pieces(cx, target, lambda cut: transfer(cx, term, cut(target)))
+    else:
+        transfer(cx, term, target)
+
+
+def transfer(cx: Context, term: Term, target: Memory) -> None:
+    """Copy, fill or compute into a target of static shape."""
+    span, source = cx.statement, term.value
+    memory.check_shape(target.shape, "the target of a tile operation", span)
+    if isinstance(source, Memory) and source.type is target.type:
+        cx.ir.write(tile.CopyOp(memory.access(cx, source, span), memory.access(cx, target, span)))
+    else:
+        memory.store(cx, elementwise.compute(cx, term, target.type, target.shape).ssa, target, span)
+
+
+def _in_pieces(
+    cx: Context, target: Memory, move: Callable[[Callable[[Memory], Memory]], None]
+) -> None:
+    """Loop over a slice of run-time length in masked pieces. `move` is told how to cut one."""
+    dynamic = [axis for axis, extent in enumerate(target.shape) if extent == DYNAMIC]
+    static = prod(extent for extent in target.shape if extent != DYNAMIC)
+    lengths = [cx.number(1 if extent == DYNAMIC else extent) for extent in target.shape]
+    lengths[dynamic[-1]] = cx.number(max(1, cx.threads * _PIECE_PER_THREAD // static))
+    origin = [cx.number(0)] * len(lengths)
+    in_bounds = tuple(extent != DYNAMIC for extent in target.shape)
+
+    def loop(axes: list[int]) -> None:
+        if not axes:
+            move(
+                lambda whole: memory.view(
+                    cx, Window(whole, tuple(origin), tuple(lengths), in_bounds)
+                )
+            )
+            return
+        axis, body = axes[0], Block(arg_types=[cx.index.ir])
+        bounds = [cx.number(0), memory.extent(cx, target, axis), lengths[axis]]
+        start, end, step = map(cx.ssa, bounds)
+        origin[axis] = Scalar(cx.index, body.args[0])
+        with cx.ir.inside(body):
+            loop(axes[1:])
+            cx.ir.add(scf.YieldOp())
+        cx.ir.add(scf.ForOp(start, end, step, [], body)).attributes[tile.LOOP_NAME] = StringAttr(
+            "piece"
+        )
+
+    cx.ir.forget_memory()
+    loop(dynamic)
+
+
+def _assign_name(cx: Context, node: syntax.Assign, name: syntax.Name) -> None:
+    old, symbol = look_up(cx, name), name.symbol
+    assert symbol
+    if symbol.role != "var":
+        what, remedy = _IMMUTABLE[symbol.role]
+        if isinstance(old, Memory) and old.kind != "tile":
+            remedy = f"write through it with `{name.text}[{', '.join(':' * len(old.shape))}] = ..`"
+        message = f"cannot assign to `{name.text}`, which is {what}"
+        raise Refusal(message, node.span, remedy, related=[(symbol.span, "declared here")])
+    if isinstance(old, Memory):
+        assign_tile(cx, _updatable(cx, old, node.span), node.value, node.adds)
+        return
+    new = _scalar_result(cx, node, old.type, lambda: old)
+    assert old.spread
+    old.spread.include(new.spread)
+    old.spread.include(cx.control_spread)
+    value = cx.ssa(new)
+    hint(value, symbol.name)
+    cx.bindings[symbol] = replace(old, value=value)
+
+
+def _assign_point(cx: Context, node: syntax.Assign, target: syntax.Subscript) -> None:
+    base, indices = memory.point(cx, target)
+    _updatable(cx, base, node.span)
+    value = _scalar_result(cx, node, base.type, lambda: memory.read_point(cx, base, indices))
+    memory.note_thread_store(cx, base, node.span, value, *indices)
+    memory.write_point(cx, base, indices, value)
+
+
+def _scalar_result(
+    cx: Context, node: syntax.Assign, type: Type, old: Callable[[], Scalar]
+) -> Scalar:
+    term = cx.evaluate(node.value)
+    if not isinstance(term.value, Scalar):
+        message = f"cannot assign {describe(term.value)} to a scalar"
+        raise Refusal(message, term.span, "a point of a tile, such as `t[0, 0]`, is a scalar")
+    if node.adds:
+        if type.is_float != term.value.type.is_float:
+            term = Term(scalars.stored_as(cx, term, type), term.span)
+        term = Term(
+            scalars.binary(cx, "+", Term(old(), node.target.span), term, node.span), term.span
+        )
+    return scalars.stored_as(cx, term, type)
+
+
+def _updatable(cx: Context, target: Memory, span: Span) -> Memory:
+    """A tile of `@registers` may be updated in plain `for` loops, and under no other control."""
+    control = cx.control
+    while target.pinned and control and control is not target.pinned.control:
+        place = {"if": "under `if`", "while": "under `while`", "unrolled": "in an unrolled loop"}
+        if control.kind in place:
+            name = target.root.name
+            message = (
+                f"`{name}` is named in `@registers`, and cannot be updated {place[control.kind]}"
+            )
+            remedy = f"take `{name}` out of `@registers`; tiles go to registers wherever they can"
+            raise Refusal(message, span, remedy)
+        control = control.outer
+    return target

@@ -1,0 +1,114 @@
+"""Adds located ops to a block, and makes each value only once.
+
+Functions are macros, so `square(exp(x))` asks for `exp(x)` twice. Scalars are reused for as long
+as they are in scope, and tiles only within their statement, so that no tile lives longer than the
+source says. What was read from memory is forgotten at the next write.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    FileLineColLoc,
+    FloatAttr,
+    IntAttr,
+    IntegerAttr,
+    StringAttr,
+)
+from xdsl.ir import Block, Operation, SSAValue
+
+from phobos.frontend.spans import Span
+from phobos.frontend.types import Type
+from phobos_dialects import tile
+
+OpT = TypeVar("OpT", bound=Operation)
+
+
+def location_of(span: Span) -> FileLineColLoc:
+    span = span.in_user_code
+    line, column = span.file.position(span.start)
+    return FileLineColLoc(StringAttr(span.file.name), IntAttr(line), IntAttr(column))
+
+
+def hint(value: SSAValue, name: str) -> None:
+    """Name a value after the source, if it has no name yet and the IR can spell this one."""
+    if value.name_hint is None and name.isascii() and SSAValue.is_valid_name(name):
+        value.name_hint = SSAValue.extract_valid_name(name) or None
+
+
+class Builder:
+    def __init__(self, block: Block, site: Span) -> None:
+        self.site = site
+        """The source that new ops come from."""
+        self._block = block
+        self._locations: dict[int, FileLineColLoc] = {}
+        self._scalars: dict[Hashable, Operation] = {}
+        self._tiles: dict[Hashable, Operation] = {}
+        self._writes = 0
+
+    def add(self, op: OpT) -> OpT:
+        offset = self.site.in_user_code.start
+        if offset not in self._locations:
+            self._locations[offset] = location_of(self.site)
+        op.location = self._locations[offset]
+        self._block.add_op(op)
+        return op
+
+    def write(self, op: OpT) -> OpT:
+        """Add an op after which memory may hold something else."""
+        self.forget_memory()
+        return self.add(op)
+
+    def forget_memory(self) -> None:
+        self._writes += 1
+
+    def forget_tiles(self) -> None:
+        self._tiles.clear()
+
+    def pure(self, make: Callable[..., Operation], *arguments: Hashable) -> SSAValue:
+        """The result of `make(*arguments)`."""
+        return self._once((make, arguments), lambda: make(*arguments)).results[0]
+
+    def read(self, make: Callable[..., Operation], *arguments: Hashable) -> Operation:
+        return self._once((make, arguments, self._writes), lambda: make(*arguments))
+
+    def constant(self, value: int | float, type: Type) -> SSAValue:
+        def make() -> Operation:
+            if isinstance(type.ir, AnyFloat):
+                return arith.ConstantOp(FloatAttr(value, type.ir))
+            op = arith.ConstantOp(IntegerAttr(int(value), type.bits))
+            hint(op.result, f"c{value}" if type.is_integer else str(bool(value)).lower())
+            return op
+
+        # 0.0 equals -0.0, but their spellings differ.
+        return self._once(
+            (repr(value), type.kind, type.bits, type.is_float and type), make
+        ).results[0]
+
+    def cast(self, value: SSAValue, source: Type, target: Type) -> SSAValue:
+        same = source is target or source.ir == target.ir
+        return value if same else self.pure(tile.CastOp, value, target.ir)
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[None]:
+        """Add ops to a nested block; its values are forgotten afterwards."""
+        outer, known, site = self._block, len(self._scalars), self.site
+        self._block = block
+        try:
+            yield
+        finally:
+            self._block, self.site = outer, site
+            while len(self._scalars) > known:
+                self._scalars.popitem()
+            self.forget_tiles()
+
+    def _once(self, key: Hashable, make: Callable[[], Operation]) -> Operation:
+        op = self._scalars.get(key) or self._tiles.get(key)
+        if op is None:
+            op = self.add(make())
+            is_scalar = not (tile.is_tile(op.results[0]) or tile.is_memory(op.results[0]))
+            (self._scalars if is_scalar else self._tiles)[key] = op
+        return op

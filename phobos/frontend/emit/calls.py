@@ -1,0 +1,144 @@
+"""The table of all built-ins, and the elementwise and debugging ones.
+
+To add a built-in, write a function from a `Context` and a `Call` to a value, and list it here or
+in the table of its family.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+
+from xdsl.ir import SSAValue
+
+from phobos.frontend.emit import collectives, dots, elementwise, formulas, runs, scalars, tile_calls
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.operations import MATH
+from phobos.frontend.emit.signatures import Builtin, check_call, terms
+from phobos.frontend.emit.values import Scalar, Term, Value
+from phobos.frontend.problems import Refusal
+from phobos.frontend.syntax import Call, Constant
+from phobos.frontend.types import BOOL, F32, NAMED, join
+from phobos_dialects import tile
+
+_GRID_FORMATS = ("iq1s", "iq2xxs", "iq2xs", "iq2s", "iq3xxs", "iq3s")
+_FORMATS = (*_GRID_FORMATS, "iq1m", "q4k", "q5k", "q6k", "q80", "ptq1")
+_QUANTIZED = (
+    *("qdot_t", "qmma_t", "q50_qdot_t", "q50_qmma_t", "iq1s_qmma_t"),
+    *(f"{format}_qgemm_t" for format in _FORMATS),
+    *(f"{format}_qmma_staged_t" for format in _GRID_FORMATS),
+)
+
+
+def _math(cx: Context, call: Call) -> Value:
+    (term,) = terms(cx, call)
+    return formulas.math_function(cx, call.function.text, term, call.span).value
+
+
+def _conversion(cx: Context, call: Call) -> Value:
+    (term,) = terms(cx, call)
+    return formulas.convert(cx, NAMED[call.function.text], term, call.span).value
+
+
+def _wide(cx: Context, call: Call) -> Value:
+    """For the library: a conversion to `f32`, unless that would narrow."""
+    (term,) = terms(cx, call)
+    return formulas.convert(cx, join(formulas.own_type(term.value), F32), term, call.span).value
+
+
+def _pow(cx: Context, call: Call) -> Value:
+    base, exponent = terms(cx, call)
+    logarithm = formulas.math_function(cx, "log", base, call.span)
+    product = formulas.binary(cx, "*", exponent, logarithm, call.span)
+    return formulas.math_function(cx, "exp", product, call.span).value
+
+
+def _extreme(cx: Context, call: Call) -> Value:
+    if call.settings or len(call.arguments) == 1:
+        return collectives.fold(cx, call)
+    check_call(call, 2)
+    first, second = terms(cx, call)
+    return formulas.binary(cx, call.function.text, first, second, call.span).value
+
+
+def _sum(cx: Context, call: Call) -> Value:
+    return collectives.fold(cx, call) if call.settings else runs.sum_of_runs(cx, call)
+
+
+def _where(cx: Context, call: Call) -> Value:
+    condition, first, second = terms(cx, call)
+    return formulas.where(cx, condition, first, second, call.span).value
+
+
+def _axis(call: Call, count: int | None = None) -> int:
+    match call.arguments[0]:
+        case Constant(value=int() as axis) if not isinstance(axis, bool) and axis < (
+            count or axis + 1
+        ):
+            return axis
+    wanted = "an integer literal" if count is None else "0, 1 or 2"
+    raise Refusal(f"the axis of `{call.function.text}` must be {wanted}", call.arguments[0].span)
+
+
+def _iota(cx: Context, call: Call) -> Value:
+    return formulas.iota(_axis(call), call.span).value
+
+
+def _program_id(cx: Context, call: Call) -> Value:
+    return scalars.launch_id(cx, f"block.{'xyz'[_axis(call, 3)]}")
+
+
+def _inspected(cx: Context, term: Term, role: str) -> tuple[str, SSAValue]:
+    """The source text and the value of what `print` or `assert` is given."""
+    if isinstance(term.value, Scalar):
+        return term.span.text, cx.ssa(term.value)
+    is_condition = formulas.is_condition(term.value)
+    compute = elementwise.compute_condition if is_condition else elementwise.compute_alone
+    return term.span.text, compute(cx, term, role).ssa
+
+
+def _print(cx: Context, call: Call) -> Value:
+    (term,) = terms(cx, call)
+    cx.ir.add(tile.PrintOp(*_inspected(cx, term, "the argument of `print`")))
+    return cx.number(0)
+
+
+def _assert(cx: Context, call: Call) -> Value:
+    (term,), role = terms(cx, call), "the argument of `assert`"
+    formulas.check_condition(term, role)
+    cx.ir.add(tile.AssertOp(*_inspected(cx, term, role)))
+    return cx.number(0)
+
+
+def _misplaced_generate(cx: Context, call: Call) -> Value:
+    remedy = "write `let g: tile<f32>[R, C] = generate(f)`"
+    raise Refusal("`generate` can only initialise a tile declared with a type", call.span, remedy)
+
+
+def _unsupported(remedy: str, cx: Context, call: Call) -> Value:
+    raise Refusal(f"`{call.function.text}` is not supported", call.function.span, remedy)
+
+
+_DECODE = "decode the format in Phobos, and multiply with `acc += f32(dot_t(a, w)) * sa * sw`"
+_PHASES = "persistent grids are not implemented; launch one kernel for each phase"
+
+BUILTINS: Mapping[str, Builtin] = {
+    **dict.fromkeys(MATH, Builtin(_math, 1)),
+    **{name: Builtin(_conversion, 1) for name, type in NAMED.items() if type is not BOOL},
+    "_wide": Builtin(_wide, 1),
+    "pow": Builtin(_pow, 2),
+    "min": Builtin(_extreme, None, has_settings=True),
+    "max": Builtin(_extreme, None, has_settings=True),
+    "sum": Builtin(_sum, 1, has_settings=True),
+    "where": Builtin(_where, 3),
+    "iota": Builtin(_iota, 1),
+    "program_id": Builtin(_program_id, 1),
+    "dot": Builtin(dots.dot_value, 2),
+    "dot_t": Builtin(dots.dot_value, 2),
+    "print": Builtin(_print, 1),
+    "assert": Builtin(_assert, 1),
+    "generate": Builtin(_misplaced_generate, 1),
+    **tile_calls.BUILTINS,
+    **runs.BUILTINS,
+    **collectives.BUILTINS,
+    **dict.fromkeys(_QUANTIZED, Builtin(partial(_unsupported, _DECODE), None)),
+    "grid_barrier": Builtin(partial(_unsupported, _PHASES), None),
+}

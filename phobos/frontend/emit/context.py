@@ -1,0 +1,98 @@
+"""The state of emitting one kernel."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from xdsl.ir import Block, SSAValue
+
+from phobos.frontend import limits, syntax
+from phobos.frontend.attributes import Options
+from phobos.frontend.emit.builder import Builder
+from phobos.frontend.emit.values import Memory, Scalar, Term
+from phobos.frontend.problems import Fatal, Refusal, Report
+from phobos.frontend.spans import Span
+from phobos.frontend.stores import Trace
+from phobos.frontend.types import Type
+from phobos.frontend.uniformity import (
+    Control,
+    ControlKind,
+    Level,
+    Requirements,
+    Spread,
+    combined,
+)
+
+
+@dataclass
+class Context:
+    ir: Builder
+    options: Options
+    index: Type
+    threads: int
+    report: Report
+    statement: Span
+    # Expressions, statements and built-ins all call one another, through these two.
+    evaluator: Callable[["Context", syntax.Expression], Term]
+    runner: Callable[["Context", syntax.Block], None]
+
+    bindings: dict[syntax.Symbol, Scalar | Memory] = field(default_factory=dict)
+    """A symbol whose declaration failed is missing."""
+    control: Control | None = None
+    requirements: Requirements = field(default_factory=Requirements)
+    trace: Trace = field(default_factory=list)
+    run_element: Callable[[syntax.Subscript], Scalar] | None = None
+    """Inside `sum`, what a run stands for."""
+    generating: bool = False
+    """Inside the function of a `generate`."""
+    steps: int = 0
+    """How many expressions have been evaluated."""
+
+    def evaluate(self, expression: syntax.Expression) -> Term:
+        return self.evaluator(self, expression)
+
+    def ssa(self, scalar: Scalar) -> SSAValue:
+        value = scalar.value
+        return value if isinstance(value, SSAValue) else self.ir.constant(value, scalar.type)
+
+    def number(self, value: int) -> Scalar:
+        return Scalar(self.index, value, None, abs(value))
+
+    @property
+    def control_spread(self) -> Spread | None:
+        return self.control.total if self.control else None
+
+    def needs_uniform_control(self, what: str, span: Span, allowed: Level = Level.UNIFORM) -> None:
+        self.requirements.control(self.control, allowed, what, span, self.statement)
+
+    def needs_uniform(self, scalar: Scalar, role: str, span: Span) -> None:
+        self.requirements.operand(scalar.spread, role, span, self.statement)
+
+    def will_repeat(self, steps_before: int, times: int, span: Span) -> None:
+        """Refuse in time to emit what came since `steps_before` this many times."""
+        steps = (self.steps - steps_before) * times
+        if steps > limits.CALL_NODES or self.steps + steps > limits.FILE_NODES:
+            message = f"written out, this comes to more than {limits.CALL_NODES:,} syntax nodes"
+            raise Fatal(Refusal(message, span, "use a loop that is not unrolled"))
+
+    def unroll(self, steps_before: int, times: int, span: Span) -> None:
+        """Count the copies that a later pass will make of a loop's body."""
+        if times > 1:
+            self.will_repeat(steps_before, times, span)
+            self.steps += (self.steps - steps_before) * (times - 1)
+
+    @contextmanager
+    def under(
+        self, block: Block, trace: Trace, kind: ControlKind, spread: Spread | None, span: Span
+    ) -> Iterator[None]:
+        """Emit into the body of a branch or a loop."""
+        outer = self.control, self.trace, self.statement
+        self.control = Control(
+            spread, span, kind, self.control, combined(self.control_spread, spread)
+        )
+        self.trace = trace
+        try:
+            with self.ir.inside(block):
+                yield
+        finally:
+            self.control, self.trace, self.statement = outer

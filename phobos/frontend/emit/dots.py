@@ -1,0 +1,98 @@
+"""`dot` and `dot_t`."""
+
+from xdsl.ir import SSAValue
+
+from phobos.frontend import syntax
+from phobos.frontend.emit import elementwise, formulas, memory, operations, scalars
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.signatures import check_call
+from phobos.frontend.emit.values import Memory, Term, Tile, shape_text
+from phobos.frontend.problems import Refusal
+from phobos.frontend.types import F32, I32, Type, join
+from phobos_dialects import tile
+
+
+def is_dot(node: syntax.Expression) -> bool:
+    return isinstance(node, syntax.Call) and node.function.text in ("dot", "dot_t")
+
+
+def dot_value(cx: Context, call: syntax.Call) -> Tile:
+    """A product with no destination has the type of its operands, or `i32` for narrow integers."""
+    return _contract(cx, call, None, adds=False)
+
+
+def dot_into(cx: Context, call: syntax.Call, target: Memory, adds: bool) -> Tile:
+    """What `target` holds after `target = dot(..)` or `target += dot(..)`."""
+    check_call(call, 2)
+    site, cx.ir.site = cx.ir.site, call.span
+    result = _contract(cx, call, target, adds)
+    cx.ir.site = site
+    return result
+
+
+def _contract(cx: Context, call: syntax.Call, target: Memory | None, adds: bool) -> Tile:
+    name, (first, second) = call.function.text, call.arguments
+    flipped = False
+    while (inner := _transposed(second)) is not None:
+        second, flipped = inner, not flipped
+    transposed = (name == "dot_t") != flipped
+    a, b = (_operand(cx, cx.evaluate(node), name) for node in (first, second))
+
+    (m, k), (b_k, n) = a.shape, b.shape[::-1] if transposed else b.shape
+    if k != b_k:
+        shapes = shape_text(a.shape), shape_text(b.shape[::-1] if flipped else b.shape)
+        form = "`dot` takes [M, K] and [K, N]; `dot_t` takes [M, K] and [N, K]"
+        related = [(node.span, text) for node, text in zip(call.arguments, shapes, strict=True)]
+        message = f"the operands of `{name}` disagree on K: {shapes[0]} and {shapes[1]}"
+        raise Refusal(
+            message, call.span, form, related=[] if call.span.file.is_library else related
+        )
+    shape = (m, n)
+    if target and target.shape != shape:
+        gives, takes = shape_text(shape), shape_text(target.shape)
+        raise Refusal(f"this `{name}` gives {gives}, but its destination is {takes}", call.span)
+    memory.check_computable(cx, shape, call.span)
+
+    product = join(a.type, b.type)
+    result_type = target.type if target else product if product.is_float else join(product, I32)
+    type = _accumulator(product, result_type)
+    before = None
+    if target and adds:
+        elementwise.check_arithmetic(target.type, call.span)
+        before = memory.load(cx, target, cx.statement)
+    if before and before.type.is_float == type.is_float:
+        start, before = cx.ir.cast(before.ssa, before.type, type), None
+    else:
+        start = elementwise.splat(cx, scalars.convert(cx, cx.number(0), type), shape)
+    tensorcore = "tensorcore" in cx.options.sites
+    total: SSAValue = cx.ir.read(tile.DotOp, a.ssa, b.ssa, start, transposed, tensorcore).results[0]
+    if before:
+        total, type = cx.ir.cast(total, type, before.type), before.type
+        total = operations.binary(cx.ir, "+", type, before.ssa, total)
+    return Tile(cx.ir.cast(total, type, result_type), result_type, shape)
+
+
+def _accumulator(product: Type, result: Type) -> Type:
+    least = join(product, F32 if product.is_float else I32)
+    return join(least, result) if result.kind == least.kind else least
+
+
+def _transposed(node: syntax.Expression) -> syntax.Expression | None:
+    match node:
+        case syntax.Call(function=syntax.Name(text="transpose"), arguments=[inner], settings=()):
+            return inner
+    return None
+
+
+def _operand(cx: Context, term: Term, name: str) -> Memory | Tile:
+    """Memory is read in place; only an expression is computed first."""
+    role = f"an operand of `{name}`"
+    shape = formulas.own_shape(term, role)
+    if len(shape) != 2:
+        raise Refusal(f"{role} must have rank 2, but this is {shape_text(shape)}", term.span)
+    memory.check_shape(shape, role, term.span)
+    elementwise.check_arithmetic(formulas.own_type(term.value), term.span)
+    if isinstance(term.value, Memory):
+        memory.access(cx, term.value, term.span)
+        return term.value
+    return elementwise.compute_alone(cx, term, role)

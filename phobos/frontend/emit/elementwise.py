@@ -1,0 +1,193 @@
+"""Emits a formula for its target. Each part is computed at its own smallest shape."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from phobos.frontend.emit import folding, formulas, memory, operations, scalars
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.values import Formula, Memory, Scalar, Shape, Term, Tile, shape_text
+from phobos.frontend.problems import Refusal
+from phobos.frontend.spans import Span
+from phobos.frontend.types import BOOL, F32, I32, Type, join
+from phobos_dialects import tile
+
+
+class _Target(NamedTuple):
+    type: Type
+    shape: Shape
+
+
+class _Operand(NamedTuple):
+    value: Scalar | Tile
+    span: Span
+
+
+def compute(cx: Context, term: Term, type: Type, shape: Shape) -> Tile:
+    """A scalar, tile or formula, converted and broadcast to a target."""
+    formulas.reject_condition(term)
+    if isinstance(term.value, Scalar):
+        term = Term(scalars.stored_as(cx, term, type), term.span)
+    return _compute(cx, term, _Target(type, shape), type)
+
+
+def compute_alone(cx: Context, term: Term, role: str) -> Tile:
+    """What `var t = term` would hold."""
+    shape = formulas.own_shape(term, role)
+    return compute(cx, term, formulas.own_type(term.value), shape)
+
+
+def compute_condition(cx: Context, term: Term, role: str) -> Tile:
+    target = _Target(formulas.own_type(term.value), formulas.own_shape(term, role))
+    return _compute(cx, term, target, BOOL)
+
+
+def splat(cx: Context, scalar: Scalar, shape: Shape) -> SSAValue:
+    return cx.ir.pure(tile.SplatOp, cx.ssa(scalar), shape)
+
+
+def spread_to(cx: Context, value: Tile, type: Type, shape: Shape) -> SSAValue:
+    converted = cx.ir.cast(value.ssa, value.type, type)
+    return converted if value.shape == shape else cx.ir.pure(tile.BroadcastOp, converted, shape)
+
+
+def coordinates(cx: Context, axis: int, shape: Shape) -> Tile:
+    line = tuple(extent if n == axis else 1 for n, extent in enumerate(shape))
+    return Tile(cx.ir.pure(tile.IotaOp, axis, line), I32, line)
+
+
+def check_arithmetic(type: Type, span: Span) -> None:
+    if type.kind == "unsigned":
+        message = f"`{type}` is for storage only, and takes no arithmetic"
+        raise Refusal(message, span, "convert it first, as in `i32(t)`")
+
+
+def _compute(cx: Context, term: Term, target: _Target, type: Type) -> Tile:
+    cx.needs_uniform_control("a tile operation", term.span)
+    shape = None if isinstance(term.value, Scalar) else term.value.shape
+    memory.check_computable(cx, target.shape, term.span)
+    if shape and (
+        len(shape) != len(target.shape)
+        or any(a not in (1, b) for a, b in zip(shape, target.shape, strict=True))
+    ):
+        message = f"cannot broadcast {shape_text(shape)} to a target of {shape_text(target.shape)}"
+        raise Refusal(message, term.span, "only an axis of length 1 is repeated")
+    site = cx.ir.site
+    result = _walk(cx, term, target)
+    cx.ir.site = site
+    return Tile(_fit(cx, result, type, target.shape), type, target.shape)
+
+
+def _walk(cx: Context, root: Term, target: _Target) -> _Operand:
+    """Operands before their operator, on a stack of our own: a long sum is a deep tree."""
+    results: list[_Operand] = []
+    pending = [(root, False, False)]
+    while pending:
+        term, comparing, operands_done = pending.pop()
+        value, span = term
+        cx.ir.site = span
+        if isinstance(value, Memory):
+            results.append(_Operand(memory.load(cx, value, span), span))
+        elif not isinstance(value, Formula):
+            results.append(_Operand(value, span))
+        elif not operands_done:
+            comparing |= value.is_condition
+            pending.append((term, comparing, True))
+            pending += [(operand, comparing, False) for operand in reversed(value.operands)]
+        else:
+            operands = [results.pop() for _ in value.operands][::-1]
+            results.append(_Operand(_apply(cx, value, operands, target, comparing, span), span))
+    return results[0]
+
+
+def _apply(
+    cx: Context,
+    formula: Formula,
+    operands: Sequence[_Operand],
+    target: _Target,
+    comparing: bool,
+    span: Span,
+) -> Tile:
+    name = formula.operator
+    if name == "iota":
+        if formula.axis >= len(target.shape):
+            raise Refusal(f"a tile of {shape_text(target.shape)} has no axis {formula.axis}", span)
+        return coordinates(cx, formula.axis, target.shape)
+    tiles = [operand.value for operand in operands if isinstance(operand.value, Tile)]
+    shape = tuple(max(extents) for extents in zip(*(each.shape for each in tiles), strict=True))
+    if name == formulas.CONVERT:
+        assert formula.type
+        return Tile(spread_to(cx, tiles[0], formula.type, shape), formula.type, shape)
+    for value, at in operands:
+        if isinstance(value, Tile) and name != "where":
+            check_arithmetic(value.type, at)
+    if name in operations.MATH:
+        result, type = operations.math_function(
+            cx.ir, name, tiles[0].type, tiles[0].ssa, operands[0].span
+        )
+        return Tile(result, type, shape)
+
+    first, second = _typed_pair(cx, name, operands[-2:], target.type, comparing, span)
+    type = join(first.value.type, second.value.type)
+    if isinstance(second.value, Scalar):
+        operations.check_divisor(name, type, second.value.integer, second.span)
+    left, right = _fit(cx, first, type, shape), _fit(cx, second, type, shape)
+    if name == "where":
+        condition = _fit(cx, operands[0], BOOL, shape)
+        return Tile(cx.ir.pure(tile.SelectOp, condition, left, right), type, shape)
+    result = operations.binary(cx.ir, "^" if name == "~" else name, type, left, right)
+    return Tile(result, BOOL if formula.is_condition else type, shape)
+
+
+def _typed_pair(
+    cx: Context, name: str, pair: Sequence[_Operand], target: Type, comparing: bool, span: Span
+) -> list[_Operand]:
+    """Two operands, each scalar among them converted to the type that it takes here."""
+    typed = []
+    for (value, at), (other, _) in zip(pair, pair[::-1], strict=True):
+        if value.type is not BOOL:
+            operations.check_operand(name, value.type, at)
+        if isinstance(value, Scalar) and value.type is not BOOL:
+            beside = other.type if isinstance(other, Tile) else None
+            keeps = comparing or (span.file.is_library and not _is_exact(value, target))
+            value = scalars.convert(
+                cx, value, _scalar_type(value.type, beside, target, keeps, comparing)
+            )
+        elif value.type.kind == "unsigned" and other.type is not value.type:
+            check_arithmetic(value.type, at)
+        typed.append(_Operand(value, at))
+    return typed
+
+
+def _scalar_type(
+    own: Type, beside: Type | None, target: Type, keeps: bool, comparing: bool
+) -> Type:
+    """The type that a scalar takes next to a tile of type `beside`, or to another scalar.
+
+    As a rule it is the target's. It `keeps` its own in a comparison, and in the library, whose
+    constants must not be rounded for an `f16` target.
+    """
+    if own.is_float:
+        if keeps or not target.is_float:
+            return own
+        return join(own, target) if beside and beside.is_integer else target
+    if beside and beside.kind == "signed":
+        if not own.is_index:
+            return own if own.kind == "signed" else join(I32, beside)
+        return join(I32, beside) if comparing else beside
+    if comparing or target.kind == "unsigned" or (beside and not target.is_float):
+        return beside or I32
+    return F32 if keeps and target.is_float else target
+
+
+def _is_exact(scalar: Scalar, type: Type) -> bool:
+    value = scalar.value
+    return not isinstance(value, SSAValue) and folding.rounded(value, type) == value
+
+
+def _fit(cx: Context, operand: _Operand, type: Type, shape: Shape) -> SSAValue:
+    if isinstance(operand.value, Tile):
+        return spread_to(cx, operand.value, type, shape)
+    cx.needs_uniform(operand.value, "a scalar in a tile operation", operand.span)
+    return splat(cx, scalars.convert(cx, operand.value, type), shape)

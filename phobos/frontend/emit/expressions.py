@@ -1,0 +1,94 @@
+"""Expressions to values."""
+
+from phobos.frontend import syntax
+from phobos.frontend.emit import formulas, memory, scalars
+from phobos.frontend.emit.calls import BUILTINS
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.signatures import check_call
+from phobos.frontend.emit.values import Memory, Scalar, Term, Value
+from phobos.frontend.problems import AlreadyReported, Refusal, near_miss
+from phobos.frontend.spans import Span
+from phobos_dialects.chips import LANES
+
+_GRID_FIELDS = ("block", "blocks")
+_THREAD_FIELDS = ("thread", "lane", "warp")
+
+
+def evaluate(cx: Context, node: syntax.Expression) -> Term:
+    cx.steps += 1
+    site, cx.ir.site = cx.ir.site, node.span
+    value: Value
+    match node:
+        case syntax.Name():
+            value = look_up(cx, node)
+            if isinstance(value, Memory) and value.kind == "tensor":
+                whole = f"{node.text}[{', '.join(':' * len(value.shape))}]"
+                message = f"the tensor `{node.text}` is not a value by itself"
+                raise Refusal(message, node.span, f"take a slice of it, such as `{whole}`")
+        case syntax.Constant():
+            value = scalars.literal(cx, node.value, node.span)
+        case syntax.Chain():
+            value = _chain(cx, node)
+        case syntax.Subscript():
+            value = _subscript(cx, node)
+        case syntax.Call():
+            builtin = BUILTINS[node.function.text]
+            check_call(node, builtin.arguments, builtin.has_settings)
+            value = builtin.emit(cx, node)
+        case syntax.Unary(operator="-", operand=syntax.Constant(value=int() as number)) if (
+            number > 1
+        ):
+            value = scalars.literal(cx, -number, node.span)
+        case syntax.Unary():
+            value = formulas.unary(cx, node.operator, evaluate(cx, node.operand), node.span).value
+        case syntax.ContextField():
+            value = _context_field(cx, node)
+        case syntax.Closure() | syntax.Invalid():
+            raise AlreadyReported
+    cx.ir.site = site
+    return Term(value, node.span)
+
+
+def look_up(cx: Context, name: syntax.Name) -> Scalar | Memory:
+    if name.symbol is None:
+        remedy = near_miss(name.text, name.in_scope)
+        if not remedy and name.text in BUILTINS:
+            remedy = f"`{name.text}` is a function; call it as `{name.text}(..)`"
+        raise Refusal(f"`{name.text}` is not declared", name.span, remedy)
+    if name.symbol not in cx.bindings:
+        raise AlreadyReported
+    return cx.bindings[name.symbol]
+
+
+def _chain(cx: Context, chain: syntax.Chain) -> Value:
+    file, start, _, call = chain.span
+    result = evaluate(cx, chain.operands[0])
+    for operator, operand, end in zip(chain.operators, chain.operands[1:], chain.ends, strict=True):
+        span = Span(file, start, end, call)
+        result = formulas.binary(cx, operator, result, evaluate(cx, operand), span)
+    return result.value
+
+
+def _subscript(cx: Context, node: syntax.Subscript) -> Value:
+    if not node.is_point:
+        return cx.run_element(node) if cx.run_element else memory.take_slice(cx, node)
+    return scalars.as_loaded(cx, memory.read_point(cx, *memory.point(cx, node)))
+
+
+def _context_field(cx: Context, node: syntax.ContextField) -> Scalar:
+    counts = {"threads": cx.threads, "warps": cx.threads // LANES, "lanes": LANES}
+    fields = (*_GRID_FIELDS, *_THREAD_FIELDS, *counts)
+    listing = f"the fields are {', '.join(fields)}"
+    if not node.path:
+        raise Refusal("`ctx` needs a field, as in `ctx.block.x`", node.span, listing)
+    field, *axes = node.path
+    if field not in fields:
+        remedy = near_miss(field, fields, "ctx.") or listing
+        raise Refusal(f"`ctx` has no field `{field}`", node.span, remedy)
+    if field in _GRID_FIELDS:
+        if axes not in (["x"], ["y"], ["z"]):
+            raise Refusal(f"`ctx.{field}` needs one axis: `.x`, `.y` or `.z`", node.span)
+        return scalars.launch_id(cx, f"{field}.{axes[0]}")
+    if axes:
+        raise Refusal(f"`ctx.{field}` has no axes", node.span, "a block is one row of threads")
+    return cx.number(counts[field]) if field in counts else scalars.launch_id(cx, field)

@@ -1,0 +1,77 @@
+"""Arithmetic on constants, with the GPU's results, and the divisors that the bounds rules know.
+
+>>> fold("/", -7, 2, 32), fold("%", -7, 2, 32), fold("+", 127, 1, 8), fold("<<", 1, 40, 32)
+(-3, -1, -128, 0)
+"""
+
+import operator
+import struct
+from collections.abc import Callable, Mapping
+from math import gcd
+
+from phobos.frontend.types import BF16, F16, F32, Type
+
+_LARGEST_DIVISOR = 1 << 20
+
+
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+_INTEGER: Mapping[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": _quotient,
+    "%": lambda a, b: a - b * _quotient(a, b),
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "min": min,
+    "max": max,
+}
+COMPARE: Mapping[str, Callable[[int, int], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+def wrap(value: int, bits: int) -> int:
+    half = 1 << (bits - 1)
+    return (value + half) % (2 * half) - half
+
+
+def fold(name: str, a: int, b: int, bits: int) -> int:
+    if name in ("<<", ">>") and not 0 <= b < bits:
+        b = bits
+    return wrap(_INTEGER[name](a, b), bits)
+
+
+def rounded(value: int | float, type: Type) -> float | None:
+    """The nearest value of a float type; None where that is better left to the GPU."""
+    if float(value) != value:
+        return None
+    try:
+        if type is F16:
+            return float(struct.unpack("<e", struct.pack("<e", value))[0])
+        if type is F32:
+            return float(struct.unpack("<f", struct.pack("<f", value))[0])
+        if type is BF16:
+            exact = rounded(value, F32) == value and struct.pack("<f", value)[:2] == b"\0\0"
+            return float(value) if exact else None
+    except OverflowError:
+        return None
+    return float(value)
+
+
+def divisor_of(name: str, a: int, b: int) -> int:
+    """What `x name y` is a multiple of, when x is one of `a` and y one of `b`."""
+    if name == "*":
+        return a * b if a * b <= _LARGEST_DIVISOR else gcd(a * b, _LARGEST_DIVISOR)
+    return gcd(a, b) if name in ("+", "-", "%") else 1

@@ -1,0 +1,162 @@
+"""Elementwise expressions, as trees that wait for their target.
+
+In `y = alpha * h` the scalar takes the element type of `y`, and in `y = iota(1)` the shape comes
+from `y`. So operators only build a `Formula`, and `elementwise` emits it once the target is known.
+"""
+
+from collections.abc import Sequence
+
+from phobos.frontend.emit import operations, scalars
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.memory import STATIC_REMEDY
+from phobos.frontend.emit.values import Formula, Scalar, Shape, Term, Value, describe, shape_text
+from phobos.frontend.problems import Refusal, quoted
+from phobos.frontend.spans import Span
+from phobos.frontend.types import BOOL, F32, I32, Type, join
+from phobos_dialects.tile import DYNAMIC
+
+CONVERT = "convert"
+
+
+def binary(cx: Context, name: str, left: Term, right: Term, span: Span) -> Term:
+    if isinstance(left.value, Scalar) and isinstance(right.value, Scalar):
+        return Term(scalars.binary(cx, name, left, right, span), span)
+    is_logical = name in operations.LOGICAL
+    for term in (left, right):
+        if is_logical:
+            check_condition(term, f"an operand of `{name}`")
+        else:
+            _check_number(term, name)
+    is_condition = is_logical or name in operations.COMPARISONS
+    return _formula(name, [left, right], span, is_condition)
+
+
+def unary(cx: Context, name: str, term: Term, span: Span) -> Term:
+    if isinstance(term.value, Scalar):
+        return Term(scalars.unary(cx, name, term), span)
+    if name == "!":
+        check_condition(term, "the operand of `!`")
+        return _formula("^", [term, Term(Scalar(BOOL, True), span)], span, is_condition=True)
+    _check_number(term, name)
+    if name == "~":
+        return _formula("~", [term, Term(cx.number(-1), span)], span)
+    return _formula("-", [Term(cx.number(0), span), term], span)
+
+
+def math_function(cx: Context, name: str, term: Term, span: Span) -> Term:
+    if isinstance(term.value, Scalar):
+        return Term(scalars.math_function(cx, name, term.value, term.span), span)
+    _check_number(term, name)
+    return _formula(name, [term], span)
+
+
+def convert(cx: Context, type: Type, term: Term, span: Span) -> Term:
+    _check_number(term, type.name)
+    if isinstance(term.value, Scalar):
+        converted = scalars.convert(cx, term.value, type)
+        return Term(Scalar(type, converted.value, converted.spread), span)
+    return Term(Formula(CONVERT, (term,), _broadcast([term], span), type), span)
+
+
+def where(cx: Context, condition: Term, first: Term, second: Term, span: Span) -> Term:
+    check_condition(condition, "the condition of `where`")
+    terms = (condition, first, second)
+    if isinstance(condition.value, Scalar) and all(isinstance(t.value, Scalar) for t in terms):
+        return Term(scalars.where(cx, condition.value, first, second, span), span)
+    _check_number(first, "where")
+    _check_number(second, "where")
+    type, has_float_scalar = _natural([first, second])
+    # The tiles compared count too, but never turn a choice of integers into floats.
+    if isinstance(condition.value, Formula) and condition.value.shape:
+        compared = condition.value.type
+        if compared and (type is None or (type.is_float and compared.is_float)):
+            type = join(type or compared, compared)
+    return Term(Formula("where", terms, _broadcast(terms, span), type, has_float_scalar), span)
+
+
+def iota(axis: int, span: Span) -> Term:
+    return Term(Formula("iota", (), None, I32, axis=axis), span)
+
+
+def own_type(value: Value) -> Type:
+    """The element type that `var t = value` would have."""
+    if not isinstance(value, Formula):
+        return value.type
+    type = value.type or I32
+    return F32 if value.has_float_scalar and not type.is_float else type
+
+
+def own_shape(term: Term, role: str) -> Shape:
+    """The shape of something that has to be a tile, and has no target to take a shape from."""
+    if isinstance(term.value, Scalar):
+        message = f"{role} must be a tile, but {quoted(term.span)} is {describe(term.value)}"
+        raise Refusal(message, term.span)
+    if term.value.shape is None:
+        remedy = "assign it to a tile declared with a type: `var t: tile<i32>[8, 8] = iota(1)`"
+        raise Refusal(
+            "`iota` has no shape of its own, and nothing here gives it one", term.span, remedy
+        )
+    return term.value.shape
+
+
+def is_condition(value: Value) -> bool:
+    return value.is_condition if isinstance(value, Formula) else value.type is BOOL
+
+
+def reject_condition(term: Term) -> None:
+    if isinstance(term.value, Formula) and term.value.is_condition:
+        message = "a comparison of tiles can only be the condition of a `where`"
+        remedy = "there are no tiles of `bool`; write `where(a < b, 1, 0)`"
+        raise Refusal(message, term.span, remedy)
+
+
+def _check_number(term: Term, name: str) -> None:
+    reject_condition(term)
+    if is_condition(term.value):
+        operations.check_operand(name, BOOL, term.span)
+
+
+def check_condition(term: Term, role: str) -> None:
+    if isinstance(term.value, Scalar):
+        scalars.expect_condition(term, role)
+    elif not is_condition(term.value):
+        message = f"{role} must be a comparison, but {quoted(term.span)} is {describe(term.value)}"
+        raise Refusal(message, term.span, "compare it, as in `t != 0`")
+
+
+def _formula(name: str, terms: Sequence[Term], span: Span, is_condition: bool = False) -> Term:
+    shape = _broadcast(terms, span)
+    return Term(Formula(name, tuple(terms), shape, *_natural(terms), is_condition), span)
+
+
+def _natural(terms: Sequence[Term]) -> tuple[Type | None, bool]:
+    type, has_float_scalar = None, False
+    for value, _ in terms:
+        if isinstance(value, Scalar):
+            has_float_scalar |= value.type.is_float
+            continue
+        if value.type:
+            type = join(type or value.type, value.type)
+        has_float_scalar |= isinstance(value, Formula) and value.has_float_scalar
+    return type, has_float_scalar
+
+
+def _broadcast(terms: Sequence[Term], span: Span) -> Shape | None:
+    shaped = [(v.shape, at) for v, at in terms if not isinstance(v, Scalar) and v.shape]
+    result = None
+    for shape, at in shaped:
+        if DYNAMIC in shape:
+            message = f"tile arithmetic needs a static shape, but this is {shape_text(shape)}"
+            raise Refusal(message, at, STATIC_REMEDY)
+        result = result or shape
+        if len(shape) != len(result) or any(
+            a != b and 1 not in (a, b) for a, b in zip(result, shape, strict=True)
+        ):
+            raise Refusal(
+                f"cannot broadcast {shape_text(result)} with {shape_text(shape)}",
+                span,
+                "the ranks must be equal, and along each axis the lengths equal or one of them 1",
+                related=[] if span.file.is_library else [(at, shape_text(s)) for s, at in shaped],
+            )
+        result = tuple(map(max, result, shape))
+    return result

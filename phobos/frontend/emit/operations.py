@@ -1,0 +1,104 @@
+"""Which op does what the language says, on scalars and tiles alike."""
+
+from collections.abc import Callable, Mapping
+
+from xdsl.dialects import arith, math
+from xdsl.ir import Operation, SSAValue
+
+from phobos.frontend.emit.builder import Builder
+from phobos.frontend.problems import Refusal
+from phobos.frontend.spans import Span
+from phobos.frontend.types import F32, Type, join
+from phobos_dialects import tile
+
+_Binary = Callable[[SSAValue, SSAValue], Operation]
+_Unary = Callable[[SSAValue], Operation]
+
+_ON_INTEGERS: Mapping[str, _Binary] = {
+    "+": arith.AddiOp,
+    "-": arith.SubiOp,
+    "*": arith.MuliOp,
+    "/": arith.DivSIOp,
+    "%": arith.RemSIOp,
+    "min": arith.MinSIOp,
+    "max": arith.MaxSIOp,
+    "&": arith.AndIOp,
+    "|": arith.OrIOp,
+    "^": arith.XOrIOp,
+    "<<": arith.ShLIOp,
+    ">>": arith.ShRSIOp,
+    "&&": arith.AndIOp,
+    "||": arith.OrIOp,
+}
+_ON_FLOATS: Mapping[str, _Binary] = {
+    "+": arith.AddfOp,
+    "-": arith.SubfOp,
+    "*": arith.MulfOp,
+    "/": arith.DivfOp,
+    "min": arith.MinnumfOp,
+    "max": arith.MaxnumfOp,
+}
+COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+LOGICAL = ("&&", "||")
+BITWISE = ("&", "|", "^", "<<", ">>", "~")
+
+_APPROXIMATE: Mapping[str, _Unary] = {
+    "exp": math.ExpOp,
+    "exp2": math.Exp2Op,
+    "log": math.LogOp,
+    "log2": math.Log2Op,
+    "sqrt": math.SqrtOp,
+    "rsqrt": math.RsqrtOp,
+    "tanh": math.TanhOp,
+    "sin": math.SinOp,
+    "cos": math.CosOp,
+    "_rcp": lambda value: tile.IntrinsicOp("rcp", [value]),
+}
+_EXACT: Mapping[str, _Unary] = {
+    "round": math.RoundEvenOp,
+    "floor": math.FloorOp,
+    "ceil": math.CeilOp,
+    "abs": math.AbsFOp,
+}
+MATH = (*_APPROXIMATE, *_EXACT)
+
+
+def binary(ir: Builder, name: str, type: Type, left: SSAValue, right: SSAValue) -> SSAValue:
+    """Both operands have `type`, and one shape."""
+    if name in COMPARISONS:
+        return ir.pure(tile.CmpOp, COMPARISONS[name], left, right)
+    if name == "%" and type.is_float:
+        wide = join(type, F32)
+        operands = ir.cast(left, type, wide), ir.cast(right, type, wide)
+        remainder = ir.pure(tile.IntrinsicOp, "fmod" if wide is F32 else "fmod64", operands)
+        return ir.cast(remainder, wide, type)
+    return ir.pure((_ON_FLOATS if type.is_float else _ON_INTEGERS)[name], left, right)
+
+
+def math_function(
+    ir: Builder, name: str, type: Type, value: SSAValue, span: Span
+) -> tuple[SSAValue, Type]:
+    if name == "abs" and type.kind == "signed":
+        return ir.pure(math.AbsIOp, value), type
+    if not type.is_float:
+        wanted = "a number" if name == "abs" else "a float"
+        raise Refusal(f"`{name}` needs {wanted}, not `{type}`", span, "convert it with `f32(..)`")
+    if name in _EXACT:
+        return ir.pure(_EXACT[name], value), type
+    return ir.pure(_APPROXIMATE[name], ir.cast(value, type, F32)), F32
+
+
+def check_operand(name: str, type: Type, span: Span) -> None:
+    if name in BITWISE and not type.is_integer:
+        remedy = (
+            "convert it with `i32(..)`" if type.is_float else "join conditions with `&&`, `||`, `!`"
+        )
+        raise Refusal(f"`{name}` needs integers, not `{type}`", span, remedy)
+    if type.kind == "bool":
+        remedy = "turn a condition into a number with `where(c, 1, 0)`"
+        raise Refusal(f"`{name}` needs numbers, not `bool`", span, remedy)
+
+
+def check_divisor(name: str, type: Type, divisor: int | None, span: Span) -> None:
+    if name in ("/", "%") and divisor == 0 and type.is_integer:
+        raise Refusal("division by zero", span, label="this is always 0")

@@ -1,0 +1,239 @@
+"""Blocks, branches and loops. A scalar `var` is an SSA value, carried by the `scf` op around it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from math import gcd
+from typing import TypeVar
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, i1, i64
+from xdsl.ir import Block, SSAValue
+
+from phobos.frontend import limits, syntax
+from phobos.frontend.emit import assignments, declarations, scalars
+from phobos.frontend.emit.builder import hint
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.values import Scalar
+from phobos.frontend.problems import AlreadyReported, Refusal
+from phobos.frontend.stores import Branches, Loop
+from phobos.frontend.types import BOOL
+from phobos.frontend.uniformity import ControlKind, Spread, combined
+from phobos_dialects import tile
+
+T = TypeVar("T")
+
+
+def run_block(cx: Context, statements: syntax.Block) -> None:
+    for node in statements:
+        cx.statement = cx.ir.site = node.span
+        cx.ir.forget_tiles()
+        try:
+            match node:
+                case syntax.Declare():
+                    declarations.declare(cx, node)
+                case syntax.Assign():
+                    assignments.assign(cx, node)
+                case syntax.Evaluate():
+                    cx.evaluate(node.value)
+                case syntax.If():
+                    _if(cx, node)
+                case syntax.For():
+                    _for(cx, node)
+                case syntax.While():
+                    _while(cx, node)
+        except Refusal as refusal:
+            cx.report.add(refusal)
+        except AlreadyReported:
+            pass
+
+
+def _attempt(cx: Context, header: Callable[[], T], stand_in: T) -> T:
+    """An error in a header does not keep its block from being checked."""
+    try:
+        return header()
+    except Refusal as refusal:
+        cx.report.add(refusal)
+    except AlreadyReported:
+        pass
+    return stand_in
+
+
+def _condition(cx: Context, node: syntax.Expression) -> Scalar:
+    def checked() -> Scalar:
+        return scalars.expect_condition(cx.evaluate(node), "a condition")
+
+    return _attempt(cx, checked, Scalar(BOOL, True))
+
+
+def _assigned(blocks: Sequence[syntax.Block]) -> Iterator[syntax.Symbol | None]:
+    for block in blocks:
+        for node in block:
+            if isinstance(node, syntax.Assign) and isinstance(node.target, syntax.Name):
+                yield node.target.symbol
+            yield from _assigned(syntax.blocks_in(node))
+
+
+class _Carried:
+    """The outer scalar variables that a statement assigns."""
+
+    def __init__(self, cx: Context, node: syntax.Statement) -> None:
+        self._cx = cx
+        self._before = {
+            symbol: value
+            for symbol in _assigned(syntax.blocks_in(node))
+            if symbol
+            and symbol.role == "var"
+            and isinstance(value := cx.bindings.get(symbol), Scalar)
+        }
+        self.types = [value.type.ir for value in self._before.values()]
+        self.initial = self.current()
+
+    def current(self) -> list[SSAValue]:
+        values = (self._cx.bindings[symbol] for symbol in self._before)
+        return [self._cx.ssa(value) for value in values if isinstance(value, Scalar)]
+
+    def bind(self, values: Sequence[SSAValue]) -> None:
+        for (symbol, before), value in zip(self._before.items(), values, strict=True):
+            hint(value, symbol.name)
+            self._cx.bindings[symbol] = replace(before, value=value)
+
+
+def _if(cx: Context, node: syntax.If) -> None:
+    ((test, body),) = node.arms
+    condition = _condition(cx, test)
+    if node.span.file.is_library and isinstance(condition.value, bool):
+        run_block(cx, body if condition.value else node.otherwise)
+        return
+    carried, branches = _Carried(cx, node), Branches()
+    # A guard is no branch to the store check: the jump that it stands for leaves the path.
+    traces = (cx.trace, cx.trace) if node.is_guard else (branches.then, branches.otherwise)
+    kind: ControlKind = "guard" if node.is_guard else "if"
+    arms = [body, node.otherwise] if node.otherwise or carried.types else [body]
+    blocks = [Block() for _ in arms]
+    for block, statements, trace in zip(blocks, arms, traces, strict=False):
+        carried.bind(carried.initial)
+        with cx.under(block, trace, kind, condition.spread, test.span):
+            run_block(cx, statements)
+            cx.ir.site = node.span
+            cx.ir.add(scf.YieldOp(*carried.current()))
+    cx.trace.append(branches)
+    cx.ir.site = node.span
+    op = scf.IfOp(cx.ssa(condition), carried.types, blocks[:1], blocks[1:] or None)
+    carried.bind(cx.ir.add(op).results)
+
+
+def _range(cx: Context, node: syntax.For) -> tuple[Scalar, Scalar, Scalar, int]:
+    """A loop's start, end, step and unroll count."""
+    roles = ("the start of a loop", "the end of a loop", "the step of a loop")
+    pairs = zip(node.bounds, roles, strict=False)
+    bounds = [scalars.expect_index(cx, cx.evaluate(bound), role) for bound, role in pairs]
+    start, end, step = (*bounds, cx.number(1))[:3]
+    if step.integer is not None and step.integer < 1:
+        remedy = "to go backwards, count up and use `last - i`"
+        raise Refusal(
+            f"the step of a loop must be positive, not {step.integer}", node.bounds[2].span, remedy
+        )
+    if node.unroll is None:
+        return start, end, step, 1
+    count = scalars.expect_constant(cx, cx.evaluate(node.unroll), "the unroll count")
+    if not 1 <= count <= limits.UNROLL:
+        raise Refusal(
+            f"the unroll count must be from 1 to {limits.UNROLL}, not {count}", node.unroll.span
+        )
+    if step.integer is None and count > 1:
+        raise Refusal("the step of an unrolled loop must be a constant", node.bounds[2].span)
+    return start, end, step, count
+
+
+def _for(cx: Context, node: syntax.For) -> None:
+    one = cx.number(1)
+    start, end, step, unroll = _attempt(cx, lambda: _range(cx, node), (one, one, one, 1))
+    spread = combined(start.spread, end.spread, step.spread)
+    cx.ir.site = node.span
+
+    def enter(value: SSAValue) -> Scalar:
+        hint(value, node.variable.name)
+        counter = Scalar(cx.index, value, spread, gcd(start.divisor, step.divisor))
+        cx.bindings[node.variable] = counter
+        return counter
+
+    if node.going:
+        _stopping_loop(
+            cx,
+            node,
+            [cx.ssa(start)],
+            lambda counter: scalars.compute(cx, "<", enter(counter[0]), end),
+            lambda counter: [cx.ssa(scalars.compute(cx, "+", enter(counter[0]), step))],
+        )
+        return
+    bounds = [cx.ssa(bound) for bound in (start, end, step)]
+    carried, loop = _Carried(cx, node), Loop()
+    body = Block(arg_types=[cx.index.ir, *carried.types])
+    enter(body.args[0])
+    carried.bind(body.args[1:])
+    cx.ir.forget_memory()
+    with cx.under(body, loop.body, "unrolled" if unroll > 1 else "for", spread, node.span):
+        steps = cx.steps
+        run_block(cx, node.body)
+        cx.unroll(steps, unroll, node.span)
+        cx.ir.site = node.span
+        cx.ir.add(scf.YieldOp(*carried.current()))
+    cx.trace.append(loop)
+    op = cx.ir.add(scf.ForOp(bounds[0], bounds[1], bounds[2], carried.initial, body))
+    op.attributes[tile.LOOP_NAME] = StringAttr(node.variable.name)
+    if unroll > 1:
+        op.attributes[tile.UNROLL] = IntegerAttr(unroll, i64)
+    carried.bind(op.results)
+
+
+def _while(cx: Context, node: syntax.While) -> None:
+    _stopping_loop(cx, node, [], lambda _: _condition(cx, node.condition), lambda _: [])
+
+
+def _stopping_loop(
+    cx: Context,
+    node: syntax.For | syntax.While,
+    counters: Sequence[SSAValue],
+    test: Callable[[Sequence[SSAValue]], Scalar],
+    advance: Callable[[Sequence[SSAValue]], list[SSAValue]],
+) -> None:
+    """An `scf.while`, which carries a `for` loop's counter ahead of the variables."""
+    carried, loop, spread = _Carried(cx, node), Loop(), Spread()
+    types, count = [*(counter.type for counter in counters), *carried.types], len(counters)
+    before, after = Block(arg_types=types), Block(arg_types=types)
+    kind: ControlKind = "for" if isinstance(node, syntax.For) else "while"
+    cx.ir.forget_memory()
+    with cx.under(before, loop.body, kind, spread, node.span):
+        carried.bind(before.args[count:])
+        going = cx.bindings[node.going] if node.going else None
+        assert going is None or isinstance(going, Scalar)
+        if going is None:
+            again = test(before.args[:count])
+        elif counters:
+            again = scalars.compute(cx, "&&", going, test(before.args[:count]))
+        else:
+            again = _only_if(cx, going, lambda: test(()))
+        spread.include(again.spread)
+        cx.ir.site = node.span
+        cx.ir.add(scf.ConditionOp(cx.ssa(again), *before.args))
+    with cx.under(after, loop.body, kind, spread, node.span):
+        carried.bind(after.args[count:])
+        advanced = advance(after.args[:count])
+        run_block(cx, node.body)
+        cx.ir.site = node.span
+        cx.ir.add(scf.YieldOp(*advanced, *carried.current()))
+    cx.trace.append(loop)
+    op = cx.ir.add(scf.WhileOp([*counters, *carried.initial], types, [before], [after]))
+    carried.bind(op.results[count:])
+
+
+def _only_if(cx: Context, going: Scalar, test: Callable[[], Scalar]) -> Scalar:
+    """After a `break` the condition is not evaluated again: it may read past the end."""
+    then, otherwise = Block(), Block()
+    with cx.ir.inside(then):
+        again = test()
+        cx.ir.add(scf.YieldOp(cx.ssa(again)))
+    with cx.ir.inside(otherwise):
+        cx.ir.add(scf.YieldOp(cx.ssa(Scalar(BOOL, False))))
+    op = cx.ir.add(scf.IfOp(cx.ssa(going), [i1], [then], [otherwise]))
+    return Scalar(BOOL, op.results[0], combined(going.spread, again.spread))

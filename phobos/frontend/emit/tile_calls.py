@@ -1,0 +1,196 @@
+"""Built-ins that take whole tiles: reductions, shapes and lookups."""
+
+from functools import partial
+
+from xdsl.ir import SSAValue
+
+from phobos.frontend.emit import elementwise, formulas, memory, operations, scalars
+from phobos.frontend.emit.context import Context
+from phobos.frontend.emit.signatures import Builtin, term_or_tensor, terms
+from phobos.frontend.emit.values import (
+    Memory,
+    Scalar,
+    Term,
+    Tile,
+    Value,
+    Window,
+    describe,
+    shape_text,
+)
+from phobos.frontend.problems import Refusal
+from phobos.frontend.syntax import Call
+from phobos.frontend.types import BOOL, F32, I32, join
+from phobos_dialects import tile
+
+
+def _matrix(cx: Context, call: Call, floats_only: bool = False) -> Tile:
+    """The one argument of a call that needs `[R, C]`."""
+    (term,), name = terms(cx, call), call.function.text.lstrip("_")
+    role = f"the argument of `{name}`"
+    shape = formulas.own_shape(term, role)
+    if len(shape) != 2:
+        raise Refusal(f"{role} must have rank 2, but this is {shape_text(shape)}", term.span)
+    memory.check_shape(shape, role, term.span)
+    value = elementwise.compute_alone(cx, term, role)
+    if floats_only and not value.type.is_float:
+        raise Refusal(
+            f"`{name}` needs floats, not `{value.type}`", term.span, "convert with `f32(..)`"
+        )
+    if name != "transpose":
+        elementwise.check_arithmetic(value.type, term.span)
+    return value
+
+
+def _fold_rows(cx: Context, kind: str, value: Tile) -> Tile:
+    # A long sum of 16-bit floats would lose its small terms.
+    type = join(value.type, F32) if kind == "add" and value.type.is_float else value.type
+    folded = cx.ir.pure(tile.ReduceOp, kind, cx.ir.cast(value.ssa, value.type, type), 1)
+    return Tile(cx.ir.cast(folded, type, value.type), value.type, (value.shape[0], 1))
+
+
+def _row_reduction(kind: str, cx: Context, call: Call) -> Value:
+    return _fold_rows(cx, kind, _matrix(cx, call))
+
+
+def _coordinates(cx: Context, axis: int, like: Tile) -> SSAValue:
+    return elementwise.spread_to(cx, elementwise.coordinates(cx, axis, like.shape), I32, like.shape)
+
+
+def _row_position(kind: str, cx: Context, call: Call) -> Value:
+    """The first column that holds its row's extreme; the last, in a row of NaNs."""
+    value = _matrix(cx, call)
+    best = elementwise.spread_to(cx, _fold_rows(cx, kind, value), value.type, value.shape)
+    found = operations.binary(cx.ir, "==", value.type, value.ssa, best)
+    last = elementwise.splat(cx, Scalar(I32, value.shape[1] - 1), value.shape)
+    columns = cx.ir.pure(tile.SelectOp, found, _coordinates(cx, 1, value), last)
+    return _fold_rows(cx, "min", Tile(columns, I32, value.shape))
+
+
+def _transpose(cx: Context, call: Call) -> Value:
+    value = _matrix(cx, call)
+    return Tile(cx.ir.pure(tile.TransposeOp, value.ssa), value.type, value.shape[::-1])
+
+
+def _tril(cx: Context, call: Call) -> Value:
+    value = _matrix(cx, call, floats_only=True)
+    kept = operations.binary(
+        cx.ir, "<=", I32, _coordinates(cx, 1, value), _coordinates(cx, 0, value)
+    )
+    zero = elementwise.splat(cx, Scalar(value.type, 0.0), value.shape)
+    return Tile(cx.ir.pure(tile.SelectOp, kept, value.ssa, zero), value.type, value.shape)
+
+
+def _cumsum(cx: Context, call: Call) -> Value:
+    """Each step adds the rows `distance` above, where the mask supplies zeros at the top."""
+    value = _matrix(cx, call, floats_only=True)
+    total, steps = value.ssa, (value.shape[0] - 1).bit_length()
+    if not steps:
+        return value
+    buffer = memory.temporary(cx, "cumsum.rows", value.type, value.shape)
+    lengths = tuple(map(cx.number, value.shape))
+    for distance in (1 << step for step in range(steps)):
+        memory.store(cx, total, buffer, call.span)
+        window = Window(buffer, (cx.number(-distance), cx.number(0)), lengths, (False, True))
+        above = memory.load(cx, memory.view(cx, window), call.span)
+        total = operations.binary(cx.ir, "+", value.type, total, above.ssa)
+    return Tile(total, value.type, value.shape)
+
+
+def _flat(cx: Context, call: Call) -> Value:
+    whole, span = term_or_tensor(cx, call.arguments[0])
+    if not isinstance(whole, Memory) or whole.kind == "slice":
+        message = f"`flat` needs a whole tile or tensor, not {describe(whole)}"
+        raise Refusal(message, span, "copy it to a tile first, with `var`")
+    if tile.DYNAMIC in whole.shape:
+        raise Refusal(f"`flat` needs a static shape, not {shape_text(whole.shape)}", span)
+    if whole.kind == "flat":
+        return whole
+    view = cx.ir.pure(tile.FlatOp, whole.ssa)
+    shape = tile.shape_of(view.type)
+    if shape[1] >> (cx.index.bits - 1):
+        raise Refusal(
+            f"{shape[1]} elements are too many for an index", span, "add `@index_bits(64)`"
+        )
+    return Memory("flat", view, whole.type, shape, whole.root, pinned=whole.pinned)
+
+
+def _gather(cx: Context, call: Call) -> Value:
+    table, positions = term_or_tensor(cx, call.arguments[0]), cx.evaluate(call.arguments[1])
+    shape = formulas.own_shape(table, "the table of `gather`")
+    if shape[:-1] not in ((), (1,)):
+        message = f"the table of `gather` must be [n] or [1, n], not {shape_text(shape)}"
+        raise Refusal(message, table.span, "`flat(t)` makes one row of a tile")
+    indices = elementwise.compute_alone(cx, positions, "the second argument of `gather`")
+    if not indices.type.is_integer:
+        raise Refusal(f"`gather` needs integer indices, not `{indices.type}`", positions.span)
+    source = table.value
+    if not isinstance(source, Memory):
+        entries = elementwise.compute_alone(cx, table, "the table of `gather`")
+        source = memory.temporary(cx, "gather.table", entries.type, shape)
+        memory.store(cx, entries.ssa, source, table.span)
+    op = cx.ir.read(tile.GatherOp, memory.access(cx, source, table.span), indices.ssa)
+    return Tile(op.results[0], source.type, indices.shape)
+
+
+def _tmax(cx: Context, call: Call) -> Value:
+    first, second = terms(cx, call)
+    for term in (first, second):
+        formulas.own_shape(term, "an argument of `tmax`")
+    a, b = formulas.own_type(first.value), formulas.own_type(second.value)
+    if a is not b:
+        message = f"`tmax` needs one element type, not `{a}` and `{b}`"
+        raise Refusal(message, call.span, "`max` takes any two")
+    return formulas.binary(cx, "max", first, second, call.span).value
+
+
+def _argsel(cx: Context, call: Call) -> Value:
+    role = "an argument of `argsel`"
+    tiles = [Term(elementwise.compute_alone(cx, t, role), t.span) for t in terms(cx, call)]
+    first_wins = formulas.binary(cx, ">=", tiles[0], tiles[1], call.span)
+    chosen = formulas.where(cx, first_wins, tiles[2], tiles[3], call.span)
+    type = formulas.own_type(tiles[2].value)
+    return elementwise.compute(cx, chosen, type, formulas.own_shape(chosen, role))
+
+
+def _extent(cx: Context, call: Call) -> Value:
+    in_sum, cx.run_element = cx.run_element, None
+    try:
+        term = term_or_tensor(cx, call.arguments[0])
+    finally:
+        cx.run_element = in_sum
+    shape = formulas.own_shape(term, "the first argument of `extent`")
+    axis = scalars.expect_constant(cx, cx.evaluate(call.arguments[1]), "the axis of `extent`")
+    if not 0 <= axis < len(shape):
+        raise Refusal(f"a shape of {shape_text(shape)} has no axis {axis}", call.arguments[1].span)
+    if isinstance(term.value, Memory):
+        return Scalar(cx.index, memory.extent(cx, term.value, axis).value)
+    return Scalar(cx.index, shape[axis])
+
+
+def _ragged(cx: Context, call: Call) -> Value:
+    """For the library: whether a matrix's rows leave a remainder; constant if that is known."""
+    rows = term_or_tensor(cx, call.arguments[0]).value
+    step = scalars.expect_constant(cx, cx.evaluate(call.arguments[1]), "the block size")
+    if not isinstance(rows, Memory) or step < 1:
+        raise Refusal("expected a matrix and a positive block size", call.span)
+    if memory.divisor(rows, 0) % step == 0:
+        return Scalar(BOOL, False)
+    return scalars.compute(cx, "!=", scalars.compute(cx, "%", memory.extent(cx, rows, 0), step), 0)
+
+
+BUILTINS = {
+    "rowmax": Builtin(partial(_row_reduction, "max"), 1),
+    "rowsum": Builtin(partial(_row_reduction, "add"), 1),
+    "rowargmax": Builtin(partial(_row_position, "max"), 1),
+    "transpose": Builtin(_transpose, 1),
+    "tril": Builtin(_tril, 1),
+    "cumsum": Builtin(_cumsum, 1),
+    "flat": Builtin(_flat, 1),
+    "gather": Builtin(_gather, 2),
+    "tmax": Builtin(_tmax, 2),
+    "argsel": Builtin(_argsel, 4),
+    "extent": Builtin(_extent, 2),
+    "_rowmin": Builtin(partial(_row_reduction, "min"), 1),
+    "_rowargmin": Builtin(partial(_row_position, "min"), 1),
+    "_ragged": Builtin(_ragged, 2),
+}

@@ -1,0 +1,109 @@
+"""What an expression evaluates to while the kernel is being emitted."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from xdsl.ir import SSAValue
+
+from phobos.frontend.spans import Span
+from phobos.frontend.syntax import Symbol
+from phobos.frontend.types import BOOL, Type
+from phobos.frontend.uniformity import Control, Spread
+from phobos_dialects.tile import DYNAMIC
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scalar:
+    type: Type
+    value: SSAValue | int | float
+    """A constant gets an op only when an op needs it."""
+    spread: Spread | None = None
+    divisor: int = 1
+    """What the language's bounds rules know it to be a multiple of; 0 for "anything"."""
+
+    @property
+    def integer(self) -> int | None:
+        """Its value, if it is an integer constant."""
+        return self.value if isinstance(self.value, int) and self.type.is_integer else None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Memory:
+    """A tensor, a named tile, or a view of one."""
+
+    kind: Literal["tensor", "tile", "flat", "slice"]
+    ssa: SSAValue
+    type: Type
+    shape: Shape
+    root: Symbol
+    divisors: tuple[int, ...] = ()
+    """What `@aligned` promises for each axis."""
+    window: "Window | None" = None
+    pinned: "Pinned | None" = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Window:
+    """Where a slice lies in its parent."""
+
+    parent: Memory
+    origin: tuple[Scalar, ...]
+    lengths: tuple[Scalar, ...]
+    in_bounds: tuple[bool, ...]
+
+
+class Pinned(NamedTuple):
+    """Marks a tile named in `@registers`, with the control that it was declared under."""
+
+    control: Control | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tile:
+    """A computed tile value."""
+
+    ssa: SSAValue
+    type: Type
+    shape: Shape
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Formula:
+    """An elementwise expression that waits for its target, on which its types depend."""
+
+    operator: str
+    operands: tuple["Term", ...]
+    shape: Shape | None
+    """None if it holds only `iota`s and scalars."""
+    type: Type | None
+    """The join of its tiles, where a conversion counts as one."""
+    has_float_scalar: bool = False
+    is_condition: bool = False
+    axis: int = 0
+    """Of an `iota`."""
+
+
+Value = Scalar | Memory | Tile | Formula
+
+
+class Term(NamedTuple):
+    """A value, with the expression that it came from."""
+
+    value: Value
+    span: Span
+
+
+def shape_text(shape: Shape) -> str:
+    return "x".join("?" if extent == DYNAMIC else str(extent) for extent in shape)
+
+
+def describe(value: Value) -> str:
+    """A value's kind and type, for a message."""
+    if isinstance(value, Scalar):
+        return f"{'a' if value.type is BOOL or value.type.name[0] in 'bu' else 'an'} `{value.type}`"
+    if isinstance(value, Formula):
+        return "a comparison of tiles" if value.is_condition else "a tile expression"
+    kind = value.kind if isinstance(value, Memory) and value.kind != "flat" else "tile"
+    return f"a {kind} of {shape_text(value.shape)} `{value.type}`"

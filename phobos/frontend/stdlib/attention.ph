@@ -1,0 +1,72 @@
+// Matrix products, attention and rotary embeddings.
+
+fn matmul(acc, A, B, m0, n0, BK) {
+  for k in range(0, extent(A, 1), BK) {
+    var a = A[m0 :+ extent(acc, 0), k :+ BK]
+    var b = B[k :+ BK, n0 :+ extent(acc, 1)]
+    acc += dot(a, b)
+  }
+}
+
+fn matmul_t(acc, A, B, m0, n0, BK) {
+  for k in range(0, extent(A, 1), BK) {
+    var a = A[m0 :+ extent(acc, 0), k :+ BK]
+    var b = B[n0 :+ extent(acc, 1), k :+ BK]
+    acc += dot_t(a, b)
+  }
+}
+
+fn online_softmax(acc, m, l, s, v) {
+  let top = max(m, rowmax(s))
+  let decay = exp(m - top)
+  s = exp(s - top)
+  l = l * decay + rowsum(s)
+  m = top
+  acc = acc * decay
+  acc += dot(s, v)
+}
+
+// Scores are kept in units of log2(e), so that each weight is one multiply-add and one `exp2`.
+// Whole blocks of keys need no mask; only a ragged last one gets it.
+fn attention(acc, q, K, V, scale, BR, BC) {
+  let keys = extent(K, 0)
+  let whole = keys / BC * BC
+  let c = f32(scale) * 1.4426950408889634
+  var m: tile<f32>[BR, 1] = -1.0e30
+  var l: tile<f32>[BR, 1] = 0.0
+  for first in range(0, whole, BC) {
+    var k = K[first :+ BC, 0 :+ extent(q, 1)]
+    var v = V[first :+ BC, 0 :+ extent(acc, 1)]
+    var s: tile<f32>[BR, BC] = dot_t(q, k)
+    _attend(acc, m, l, s, s * c, v)
+  }
+  if _ragged(K, BC) {
+    var last_k = K[whole :+ BC, 0 :+ extent(q, 1)]
+    var last_v = V[whole :+ BC, 0 :+ extent(acc, 1)]
+    var last_s: tile<f32>[BR, BC] = dot_t(q, last_k)
+    _attend(acc, m, l, last_s, where(iota(1) < keys - whole, last_s * c, -1.0e30), last_v)
+  }
+  acc = acc * _rcp(max(l, 1.0e-30))
+}
+
+// One block of keys: `scores` is a formula in `s`, and `s` ends up holding the weights.
+fn _attend(acc, m, l, s, scores, v) {
+  let top = max(m, rowmax(scores))
+  let decay = exp2(m - top)
+  s = exp2(scores - top)
+  l = l * decay + rowsum(s)
+  m = top
+  acc = acc * decay
+  acc += dot(s, v)
+}
+
+fn rope(x, cos, sin) {
+  let half = extent(x, 1) / 2
+  rope_pairs(x[:, 0 :+ half], x[:, half :+ half], cos, sin)
+}
+
+fn rope_pairs(x0, x1, cos, sin) {
+  let turned = _wide(x0) * cos - _wide(x1) * sin
+  x1 = _wide(x1) * cos + _wide(x0) * sin
+  x0 = turned
+}
