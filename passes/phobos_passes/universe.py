@@ -1,11 +1,12 @@
 """The entry point that gives stock `xdsl-opt` our dialects and passes. Everything loads lazily."""
 
-from collections.abc import Callable
-from importlib import import_module
+from functools import partial
 
 from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.universe import Universe
+
+from phobos_passes import PASSES, load_pass
 
 
 def _load_tile() -> Dialect:
@@ -14,4 +15,22 @@ def _load_tile() -> Dialect:
     return TILE
 
 
-UNIVERSE = Universe(all_dialects={"tile": _load_tile}, all_passes={})
+def _load_nvvm() -> Dialect:
+    from phobos_dialects.nvvm import NVVM
+
+    return NVVM
+
+
+def _load_whole_pipeline() -> type[ModulePass]:
+    from phobos_passes.whole import WholePipeline
+
+    return WholePipeline
+
+
+UNIVERSE = Universe(
+    all_dialects={"tile": _load_tile, "nvvm": _load_nvvm},
+    all_passes={
+        **{name: partial(load_pass, name) for name in PASSES},
+        "phobos-pipeline": _load_whole_pipeline,
+    },
+)

@@ -149,3 +149,10 @@ class Storage:
         if any(layout.column_masks[: log2(min(span, pitch))]):
             return "a column bit both selects a mask and is flipped by one"
         return None
+
+
+def padded_layout(storage: Storage, element_bytes: int) -> SharedLayout | None:
+    """The language's padding, for tiles whose rows all start in the same bank."""
+    if storage.rows == 1 or storage.row_bytes % LINE_BYTES:
+        return None
+    return SharedLayout(pad_bytes=max(GRANULE_BYTES, 8 * element_bytes))

@@ -25,7 +25,7 @@ from phobos_dialects.tile.memory import (
     StoreOp,
     WaitOp,
 )
-from phobos_dialects.tile.problems import Problem, TileError
+from phobos_dialects.tile.problems import Problem, TileError, position
 from phobos_dialects.tile.syntax import is_memory, is_tile
 from phobos_dialects.tile.threads import AssertOp, AtomicOp, PrintOp, ReadOp, ShuffleOp, WriteOp
 from phobos_dialects.tile.types import (
@@ -123,6 +123,7 @@ __all__ = [
     "is_memory",
     "is_tile",
     "layout_of",
+    "position",
     "scalar_of",
     "shape_of",
 ]

@@ -85,6 +85,10 @@ class AllocOp(IRDLOperation):
     def buffer(self) -> Buffer:
         return self.result.type.data
 
+    @property
+    def is_compilers(self) -> bool:
+        return self.role.data in COMPILER_ROLES
+
     def verify_(self) -> None:
         require_one_of(self.role, SOURCE_ROLES + COMPILER_ROLES)
         offset = 0 if self.offset is None else self.offset.value.data

@@ -1,0 +1,1 @@
+"""Analyses: each reads the IR, returns plain data, and changes nothing."""

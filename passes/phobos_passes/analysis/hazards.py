@@ -1,0 +1,119 @@
+"""When two accesses by one block need a barrier between them."""
+
+from dataclasses import dataclass, replace
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation, SSAValue
+
+from phobos_dialects import tile
+from phobos_dialects.layout.registers import Layout
+from phobos_passes.analysis.affine import Affine, Extent, Integers
+from phobos_passes.analysis.places import resolve
+from phobos_passes.analysis.structure import Touch, constant_of, is_inside
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where an access lies along one axis."""
+
+    start: Affine
+    size: int
+    drift: int = 0
+    """Seen from a later iteration, it lay a positive multiple of this further back."""
+
+    def misses(self, later: "Span") -> bool:
+        distance = (self.start - later.start).value
+        if distance is None:
+            return False
+        before, after = distance - self.drift + self.size <= 0, distance - self.drift >= later.size
+        return (before and self.drift >= 0) or (after and self.drift <= 0)
+
+
+@dataclass(frozen=True)
+class Use:
+    root: SSAValue
+    writes: bool
+    by_thread: bool = False
+    """Threads order such accesses among themselves, with the barriers that the source writes."""
+    spans: tuple[Span | None, ...] = ()
+    """None where nothing is known, and empty if the access is not a box of the root."""
+    stage: tuple[SSAValue, int] | None = None
+    layout: Layout | None = None
+    is_stale: bool = False
+    """It was to an earlier tile of the same declaration, which the program cannot name."""
+
+
+def describe(touch: Touch, by_thread: bool, integers: Integers) -> Use:
+    op, place = touch.op, resolve(touch.memory, integers)
+    stage = (place.stage.slot, place.stage.ahead.value.data) if place.stage else None
+    layout = None
+    if isinstance(op, tile.CopyOp) and op.layout is not None and op.is_async is None:
+        layout = op.layout.data
+    elif isinstance(op, tile.LoadOp | tile.StoreOp):
+        layout = tile.layout_of((op.result if isinstance(op, tile.LoadOp) else op.value).type)
+    static = tuple(size.value or tile.DYNAMIC for size in place.extents)
+    is_box = isinstance(op, tile.LoadOp | tile.StoreOp | tile.CopyOp)
+    spans: tuple[Span | None, ...] = ()
+    if is_box and static == tile.shape_of(place.root.type):
+        spans = tuple(Span(o, n.constant) for o, n in zip(place.origin, place.sizes, strict=True))
+    return Use(place.root, touch.writes, by_thread, spans, stage, layout)
+
+
+def aged(use: Use, loop: Operation) -> Use:
+    """The same access, as later iterations of `loop` see it."""
+    counter = loop.body.block.args[0] if isinstance(loop, scf.ForOp) else None
+    step = constant_of(loop.step) if isinstance(loop, scf.ForOp) else None
+
+    def earlier(span: Span | None) -> Span | None:
+        if span is None:
+            return None
+        moving = [
+            (a, n) for a, n in span.start.terms if not isinstance(a, Extent) and is_inside(a, loop)
+        ]
+        if not moving:
+            return span
+        if step is not None and len(moving) == 1 and moving[0][0] is counter:
+            return replace(span, drift=moving[0][1] * step)
+        return None
+
+    return replace(
+        use,
+        spans=tuple(map(earlier, use.spans)),
+        stage=None if use.stage and is_inside(use.stage[0], loop) else use.stage,
+        layout=None if use.stage else use.layout,
+        is_stale=is_inside(use.root, loop),
+    )
+
+
+def _byte_range(buffer: SSAValue) -> range:
+    alloc = buffer.owner
+    if not isinstance(alloc, tile.AllocOp) or alloc.offset is None:
+        return range(0)
+    return range(alloc.offset.value.data, alloc.offset.value.data + alloc.buffer.size_bytes)
+
+
+def conflict(earlier: Use, later: Use) -> bool:
+    if not (earlier.writes or later.writes):
+        return False
+    if earlier.root is not later.root:
+        first, second = _byte_range(earlier.root), _byte_range(later.root)
+        return max(first.start, second.start) < min(first.stop, second.stop)
+    if earlier.by_thread and later.by_thread:
+        return earlier.is_stale
+    if earlier.stage and later.stage and earlier.stage[0] is later.stage[0]:
+        if earlier.stage != later.stage:
+            return False
+    elif earlier.stage or later.stage:
+        return True
+    if not (earlier.spans and later.spans):
+        return True
+    if any(a and b and a.misses(b) for a, b in zip(earlier.spans, later.spans, strict=True)):
+        return False
+    return not _meets_only_itself(earlier, later)
+
+
+def _meets_only_itself(earlier: Use, later: Use) -> bool:
+    """Whether every element is touched by the same one thread both times."""
+    layout = earlier.layout
+    same_threads = layout is not None and layout == later.layout and not layout.is_replicated
+    return same_threads and earlier.spans == later.spans

@@ -1,0 +1,274 @@
+"""tile-distribute"""
+
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from phobos_dialects import tile
+from phobos_dialects.layout import mma
+from phobos_dialects.layout.registers import Layout, bits
+from phobos_dialects.layout.shared import GRANULE_BYTES
+from phobos_dialects.layout.tilings import coalesced
+from phobos_passes.analysis import dots
+from phobos_passes.analysis.affine import Integers
+from phobos_passes.analysis.homes import Homes, is_local
+from phobos_passes.analysis.places import Place, resolve, widest_vector
+from phobos_passes.analysis.structure import edges, walk
+from phobos_passes.base import TilePass
+from phobos_passes.decisions import Decision, add_reason, record
+from phobos_passes.rewrites.dot_steps import emit_steps
+from phobos_passes.rewrites.editing import Cursor, erase
+from phobos_passes.rewrites.exchange import convert
+from phobos_passes.rewrites.simplify import allow_contraction, remove_unneeded
+
+_SECTOR_BYTES = 32
+_MOST_OPERAND_BYTES = 256
+"""What a thread may hold of a dot's first operand, rather than read it from shared memory."""
+
+
+@dataclass(frozen=True)
+class DistributePass(TilePass):
+    """Decides which thread holds which element of each tile value.
+
+    Loads and constants are made afresh in whatever layout a user needs. Other values are computed
+    once, and exchanged through explicit scratch buffers where a user needs them elsewhere. Dots
+    become steps along K, and reductions a part within warps and a part across them.
+    """
+
+    name = "tile-distribute"
+    needs = ("tile-promote",)
+
+    def run(self, kernel: tile.KernelOp, module: ModuleOp) -> None:
+        for op in walk(kernel):
+            if any(tile.layout_of(type) for type in op.result_types):
+                message = "`tile-distribute` cannot run on values that already have a layout"
+                remedy = (
+                    'remove the layouts, or list "tile-distribute" in the module\'s `tile.passes`'
+                )
+                raise tile.TileError(tile.Problem(message, op.location, help=[remedy]))
+        remove_unneeded(kernel, module)
+        allow_contraction(kernel)
+        _Distribution(kernel).rewrite()
+
+
+@dataclass(frozen=True)
+class _InMemory:
+    """A dot wants this value in a shared buffer, as elements of this type."""
+
+    element: Attribute
+
+
+Demand = Layout | _InMemory
+
+
+class _Distribution:
+    """Users state their demands, from last to first. Then ops are remade, from first to last."""
+
+    def __init__(self, kernel: tile.KernelOp) -> None:
+        self.kernel = kernel
+        self.integers = Integers(kernel)
+        self.homes = Homes(kernel, self.integers)
+        self.ops = walk(kernel)
+        self.operands = {op: tuple(op.operands) for op in self.ops}
+        self.demands: dict[SSAValue, dict[Demand, None]] = {}
+        self.made: dict[tuple[SSAValue, Demand], SSAValue] = {}
+        self.computed: dict[SSAValue, SSAValue] = {}
+        self.carried: dict[tuple[Operation, int], Layout] = {
+            source: self.homes[edge.targets[0]]
+            for op in self.ops
+            for edge in edges(op)
+            if tile.is_tile(edge.targets[0])
+            for source in edge.sources
+        }
+
+    def rewrite(self) -> None:
+        plans: dict[Operation, list[tuple[Layout | None, dict[int, Demand]]]] = {}
+        for op in reversed(self.ops):
+            plans[op] = [(layout, self._needs(op, layout)) for layout in self._result_layouts(op)]
+            for _, needs in plans[op]:
+                for index, demand in needs.items():
+                    self.demands.setdefault(op.operands[index], {})[demand] = None
+        replaced = []
+        for op in self.ops:
+            for layout, needs in plans[op]:
+                old = self.operands[op]
+                operands = [
+                    self.made[v, needs[i]] if i in needs else op.operands[i]
+                    for i, v in enumerate(old)
+                ]
+                if layout is None:
+                    self._update(op, operands)
+                else:
+                    self._remake(op, operands, layout)
+            if not op.regions and any(map(tile.is_tile, op.results)):
+                self._satisfy(Cursor.before(op), op.results[0])
+                replaced.append(op)
+        for op in reversed(replaced):
+            erase(op)
+
+    def _result_layouts(self, op: Operation) -> list[Layout | None]:
+        """The layouts to compute an op in; None stands for an op that is kept as it is."""
+        if op.regions or not any(map(tile.is_tile, op.results)):
+            return [None]
+        result = op.results[0]
+        home = self.homes[result]
+        if isinstance(op, tile.DotOp) and dots.method(op).instruction == "mma":
+            m, n, _ = op.mnk
+            return [
+                home if mma.is_accumulator(home) else mma.best_accumulator(m, n, home.warps, False)
+            ]
+        if result not in self.homes.portable and not isinstance(op, tile.BroadcastOp):
+            return [home]
+        wanted = [d if isinstance(d, Layout) else home for d in self.demands.get(result, ())]
+        if isinstance(op, tile.LoadOp):
+            place = resolve(op.source, self.integers)
+            wanted = [self._coalesced([place]) if self._scatters(place, w) else w for w in wanted]
+        return list(dict.fromkeys(wanted))
+
+    def _needs(self, op: Operation, layout: Layout | None) -> dict[int, Demand]:
+        """What `op` demands of its tile operands, by operand number."""
+        tiles = {index: value for index, value in enumerate(op.operands) if tile.is_tile(value)}
+        if layout is None or isinstance(op, tile.ReduceOp):
+            return {i: self.carried.get((op, i)) or self.homes[value] for i, value in tiles.items()}
+        if isinstance(op, tile.DotOp):
+            return {i: self._dot_needs(op, i, layout) for i in tiles}
+        if isinstance(op, tile.TransposeOp):
+            return {0: layout.transposed()}
+        return {i: layout.narrowed_to(tile.shape_of(value.type)) for i, value in tiles.items()}
+
+    def _dot_needs(self, dot: tile.DotOp, index: int, acc: Layout) -> Demand:
+        if index == 2:
+            return acc
+        method, value = dots.method(dot), dot.operands[index]
+        element_bytes = tile.SCALARS[method.element].bytes
+        if index == 0:
+            whole = dots.operand_layouts(method, acc, dot.mnk[2], transposed=True)[0]
+            if value not in self.homes.portable:
+                if whole.registers_in(self.homes[value]) is not None:
+                    return whole
+            elif (
+                method.instruction == "mma"
+                and whole.registers * element_bytes <= _MOST_OPERAND_BYTES
+            ):
+                return whole
+        narrows = element_bytes < tile.scalar_of(value.type).bytes
+        return _InMemory(method.element if narrows else tile.element_of(value.type))
+
+    def _remake(self, op: Operation, operands: list[SSAValue], layout: Layout) -> None:
+        at, old = Cursor.before(op), op.results[0]
+        if isinstance(op, tile.DotOp):
+            method, (m, n, k) = dots.method(op), op.mnk
+            record(
+                self.kernel,
+                Decision("dot", f"{m}x{n}x{k}", method.description, method.reason, op.location),
+            )
+            new = emit_steps(at, op, *operands)
+        elif isinstance(op, tile.ReduceOp):
+            new = _reduce(at, op, operands[0])
+        else:
+            assert is_local(op) or isinstance(op, tile.LoadOp)
+            type = tile.distributed(tile.element_of(old.type), layout)
+            fields = {"attributes": op.attributes, "properties": op.properties}
+            new = at.value(op.create(operands=operands, result_types=[type], **fields))  # type: ignore[arg-type]
+        new.name_hint = old.name_hint
+        self._provide(old, new)
+
+    def _provide(self, old: SSAValue, new: SSAValue) -> None:
+        layout = tile.layout_of(new.type)
+        assert layout is not None
+        self.made[old, layout] = new
+        self.computed.setdefault(old, new)
+
+    def _satisfy(self, at: Cursor, old: SSAValue) -> None:
+        """Make the forms of a value that users want and that it was not computed in."""
+        for demand in self.demands.get(old, ()):
+            if (old, demand) in self.made:
+                continue
+            value = self.computed[old]
+            if isinstance(demand, Layout):
+                why = "moves a value between threads"
+                self.made[old, demand] = convert(at, value, demand, "scratch", why)
+                continue
+            if demand.element != tile.element_of(value.type):
+                value = at.value(tile.CastOp(value, demand.element))
+            alloc = at.alloc(f"{old.name_hint or 'value'}.operand", value.type, "temporary")
+            add_reason(alloc, "a computed operand, of which each warp of a dot needs others' parts")
+            at.add(tile.StoreOp(value, alloc.result))
+            self.made[old, demand] = alloc.result
+
+    def _update(self, op: Operation, operands: list[SSAValue]) -> None:
+        op.operands = operands
+        if isinstance(op, tile.CopyOp) and op.layout is None:
+            places = [resolve(memory, self.integers) for memory in op.operands]
+            op.layout = tile.LayoutAttr(self._coalesced(places))
+        elif isinstance(op, tile.StoreOp):
+            place, layout = resolve(op.target, self.integers), tile.layout_of(op.value.type)
+            assert layout is not None
+            if self._wastes_sectors(place, layout):
+                why = "gathers a result into rows, for wide stores"
+                wide = convert(Cursor.before(op), op.value, self._coalesced([place]), "output", why)
+                op.operands[0] = wide
+        elif isinstance(op, scf.ForOp | scf.IfOp | scf.WhileOp):
+            for old in [v for edge in edges(op) for v in edge.targets if tile.is_tile(v)]:
+                type = tile.distributed(tile.element_of(old.type), self.homes[old])
+                self._provide(old, Rewriter.replace_value_with_new_type(old, type))
+                owner = old.owner
+                point = (
+                    InsertPoint.at_start(owner)
+                    if isinstance(owner, Block)
+                    else InsertPoint.after(op)
+                )
+                self._satisfy(Cursor(point, op.location), old)
+
+    def _coalesced(self, places: list[Place]) -> Layout:
+        shape = [size.constant for size in places[0].sizes]
+        vector = min(widest_vector(place, self.integers) for place in places)
+        return coalesced(shape, self.kernel.warp_count, vector, places[0].element_bytes)
+
+    def _segment_bytes(self, place: Place, layout: Layout) -> int:
+        """How much of a row the lanes of one request cover without a gap."""
+        last = len(layout.shape) - 1
+        length = min(widest_vector(place, self.integers), layout.run_length(last))
+        strides = {digit.stride for digit in bits(layout.lane) if digit.moves_along(last)}
+        while length in strides:
+            length *= 2
+        return min(length, layout.shape[last]) * place.element_bytes
+
+    def _wastes_sectors(self, place: Place, layout: Layout) -> bool:
+        if place.is_shared or prod(layout.shape) < 4 * self.kernel.thread_count:
+            return False
+        best = self._segment_bytes(place, self._coalesced([place]))
+        return self._segment_bytes(place, layout) < min(_SECTOR_BYTES, best)
+
+    def _scatters(self, place: Place, layout: Layout) -> bool:
+        """Whether neighbouring lanes would each load a scrap of another row. Caches forgive less."""
+        last, first_lanes = len(layout.shape) - 1, layout.lane[0]
+        if first_lanes.stride == 0 or first_lanes.axis == last:
+            return False
+        vector = min(widest_vector(place, self.integers), layout.run_length(last))
+        best = self._segment_bytes(place, self._coalesced([place]))
+        narrow = vector * place.element_bytes < min(GRANULE_BYTES, best)
+        return narrow and not place.is_shared and not layout.is_replicated
+
+
+def _reduce(at: Cursor, op: tile.ReduceOp, value: SSAValue) -> SSAValue:
+    """Fold within warps; if several share a row, let each thread fold the warps' results too."""
+    axis, element = op.axis.value.data, tile.element_of(value.type)
+    while True:
+        layout = tile.layout_of(value.type)
+        assert layout is not None
+        partial = layout.per_warp(axis)
+        value = at.value(
+            tile.ReduceOp(op.kind.data, value, axis, tile.distributed(element, partial))
+        )
+        if partial.shape[axis] == 1:
+            return value
+        gathered = partial.spanning(axis, partial.shape[axis])
+        value = convert(at, value, gathered, "scratch", "combines the warps' parts of a reduction")
+
+
+PASS = DistributePass

@@ -1,0 +1,143 @@
+"""Pointers for accesses. This is the only place that evaluates a shared layout.
+
+A pointer is built so that what the requests of one access share is computed once, what a loop does
+not change comes first, and the rest is a constant that ends up in the instruction.
+"""
+
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects.builtin import i32, i64
+
+from phobos_dialects import tile
+from phobos_dialects.layout.integers import lowest_bit
+from phobos_dialects.layout.registers import Coordinate
+from phobos_passes.analysis.affine import Affine
+from phobos_passes.analysis.places import Place
+from phobos_passes.lowering.builder import Value
+from phobos_passes.lowering.context import Context
+
+Pointers = Callable[[Coordinate], Value]
+"""From a constant step to the pointer to the element that far from a thread's position."""
+
+
+def pointers(c: Context, place: Place, position: Sequence[Value]) -> Pointers:
+    return (_shared_pointers if place.is_shared else _global_pointers)(c, place, position)
+
+
+def _buffer_start(c: Context, place: Place) -> tuple[Value, int]:
+    """Where the buffer, or its stage, begins in shared memory: a variable and a constant part."""
+    alloc = place.root.owner
+    assert isinstance(alloc, tile.AllocOp) and alloc.offset is not None
+    start = c.b.constant(0)
+    if place.stage is not None:
+        stages, ahead = alloc.buffer.stages, place.stage.ahead.value.data
+        slot = c.scalar(place.stage.slot).resized(i32)
+        if slot.constant is not None:
+            slot = c.b.constant((slot.constant + ahead) % stages)
+        elif ahead:
+            wraps = slot.compare("ult", stages - ahead)
+            slot = c.b.select(wraps, slot + ahead, slot - (stages - ahead))
+        start = slot * alloc.buffer.storage.size_bytes
+    return start, alloc.offset.value.data
+
+
+def _shared_pointers(c: Context, place: Place, position: Sequence[Value]) -> Pointers:
+    storage, element_bytes, strides = place.storage, place.element_bytes, place.row_strides
+    period_rows, period_bytes = storage.period
+    row, first_row = c.b.constant(0), Affine()
+    for axis, stride in enumerate(strides):
+        row, first_row = row + position[axis] * stride, first_row + place.origin[axis] * stride
+    byte, first_byte = position[-1] * element_bytes, place.origin[-1] * element_bytes
+
+    def split(start: Affine, period: int) -> tuple[Value, Value]:
+        """The run-time start, as a part that the swizzle must see and one of whole periods."""
+        value, zero = c.evaluate(start.variable).resized(i32), c.b.constant(0)
+        whole = period == lowest_bit(period) and c.integers.alignment(start.variable) >= period
+        return (zero, value) if whole else (value, zero)
+
+    odd_rows, whole_rows = split(first_row, period_rows)
+    odd_bytes, whole_bytes = split(first_byte, period_bytes)
+    row, byte = row + odd_rows, byte + odd_bytes
+    start, constant_start = _buffer_start(c, place)
+    start = start + storage.unswizzled_offset(whole_rows, whole_bytes)
+    bases: dict[tuple[int, int], Value] = {}
+
+    def pointer(step: Coordinate) -> Value:
+        rows = first_row.constant + sum(n * s for n, s in zip(step, strides, strict=False))
+        bytes = first_byte.constant + step[-1] * element_bytes
+        phase = (rows % period_rows, bytes % period_bytes)
+        if phase not in bases:
+            assert c.shared_memory is not None
+            offset = storage.offset(row + phase[0], byte + phase[1])
+            bases[phase] = c.b.offset(c.shared_memory, start + offset)
+        periods = storage.unswizzled_offset(rows - phase[0], bytes - phase[1])
+        return c.b.offset(bases[phase], constant_start + periods)
+
+    return pointer
+
+
+def _byte_strides(c: Context, place: Place) -> list[Value]:
+    strides = [c.b.constant(place.element_bytes, i64)]
+    for extent in place.extents[:0:-1]:
+        strides.insert(0, strides[0] * c.evaluate(extent))
+    return strides
+
+
+def _global_pointers(c: Context, place: Place, position: Sequence[Value]) -> Pointers:
+    strides, zero = _byte_strides(c, place), c.b.constant(0, i64)
+    by_depth: dict[int, Value] = {}
+    for start, at, stride in zip(place.origin, position, strides, strict=True):
+        groups = {0: Affine()}
+        for atom, factor in start.terms:
+            depth = c.atom(atom).depth
+            groups[depth] = groups.get(depth, Affine()) + Affine.of(atom) * factor
+        for depth, group in groups.items():
+            index = c.evaluate(group) + (0 if depth else at)
+            by_depth[depth] = by_depth.get(depth, zero) + index.resized(i64) * stride
+    base = c.b.offset(c.tensors[place.root].pointer, by_depth.pop(0))
+    moving = zero
+    for depth in sorted(by_depth):
+        moving = moving + by_depth[depth]
+
+    def pointer(step: Coordinate) -> Value:
+        fixed, constant = zero, 0
+        for start, n, stride in zip(place.origin, step, strides, strict=True):
+            if stride.constant is None:
+                fixed = fixed + stride * (start.constant + n)
+            else:
+                constant += stride.constant * (start.constant + n)
+        return c.b.offset(c.b.offset(c.b.offset(base, fixed), moving), constant)
+
+    return pointer
+
+
+def run_pointers(
+    c: Context, place: Place, indices: Sequence[Affine | Value]
+) -> Callable[[int], Value]:
+    """From a number of bytes to the pointer that far past one element, in row-major order."""
+    is_plain = not place.is_shared or place.storage.layout.kind == "plain"
+    type = i32 if place.is_shared else i64
+    offset, constant = c.b.constant(0, type), 0
+    for first, index, stride in zip(place.origin, indices, _byte_strides(c, place), strict=True):
+        at = first + index if isinstance(index, Affine) else first
+        # A large constant may be there to make the index wrap.
+        if stride.constant is not None and abs(at.constant) < 1 << 20:
+            at, constant = at.variable, constant + at.constant * stride.constant
+        value = c.evaluate(at) + (0 if isinstance(index, Affine) else index)
+        offset = offset + value.resized(type) * stride.resized(type)
+    if not place.is_shared:
+        base = c.b.offset(c.tensors[place.root].pointer, offset)
+        return lambda byte: c.b.offset(base, constant + byte)
+
+    start, constant_start = _buffer_start(c, place)
+    storage, memory = place.storage, c.shared_memory
+    assert memory is not None
+
+    def pointer(byte: int) -> Value:
+        if is_plain:
+            return c.b.offset(c.b.offset(memory, start + offset), constant_start + constant + byte)
+        linear = offset + (constant + byte)
+        stored = storage.offset(linear // storage.row_bytes, linear % storage.row_bytes)
+        return c.b.offset(c.b.offset(memory, start + stored), constant_start)
+
+    return pointer

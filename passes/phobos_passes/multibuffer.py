@@ -1,0 +1,201 @@
+"""tile-pipeline"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
+
+from phobos_dialects import tile
+from phobos_dialects.chips import Chip
+from phobos_dialects.tile.kernel import MAX_STAGES
+from phobos_passes import progress
+from phobos_passes.allocate import check_budget
+from phobos_passes.analysis.footprint import EXCHANGES, Tenant, budget, economise, tenants, timeline
+from phobos_passes.analysis.overdraft import itemise, remedies
+from phobos_passes.analysis.pressure import registers_in
+from phobos_passes.analysis.streams import Fill, Streams, loops, streams
+from phobos_passes.analysis.structure import allocs, ancestors, loop_name, trip_count, walk
+from phobos_passes.base import TilePass
+from phobos_passes.decisions import Decision, record
+from phobos_passes.rewrites.asynchrony import overlap_copies
+from phobos_passes.rewrites.editing import remove_dead_code
+from phobos_passes.rewrites.exchange import dissolve
+from phobos_passes.rewrites.rings import pipeline_loop
+
+_SMALL_STAGE_BYTES = 16_384
+
+
+@dataclass(frozen=True)
+class PipelinePass(TilePass):
+    """Multi-buffers the copies of loops, within the budget, and makes copies asynchronous.
+
+    A loop's leading copies are pipelined together or not at all; its other loads join them if room
+    remains. Unless the option `stages` or `@pipeline(stages = n)` fixes it, the depth is the
+    greatest that costs no resident block.
+    """
+
+    name = "tile-pipeline"
+    needs = ("tile-stage", "tile-distribute")
+
+    stages: int | None = None
+
+    def run(self, kernel: tile.KernelOp, module: ModuleOp) -> None:
+        if self.stages is not None:
+            if not 2 <= self.stages <= MAX_STAGES:
+                message = f"`tile-pipeline` takes from 2 to {MAX_STAGES} stages"
+                raise tile.TileError(tile.Problem(message, kernel.location))
+            kernel.pipeline, kernel.stages = StringAttr("on"), IntegerAttr(self.stages, i64)
+        mode = kernel.pipeline.data if kernel.pipeline else None
+        chip = progress.chip_of(module)
+        check_budget(kernel, chip)
+        named = [loop for loop in loops(kernel) if tile.LOOP_NAME in loop.attributes]
+        refusals: list[_Refusal] = []
+        pipelined = False
+        # Inner loops run most often, so they get the room first.
+        for loop in sorted(named or loops(kernel), key=lambda loop: -len(list(ancestors(loop)))):
+            choice = _choose(kernel, loop, chip)
+            outcome = f"{choice.depth} stages" if isinstance(choice, _Choice) else "not pipelined"
+            record(kernel, Decision("loop", loop_name(loop), outcome, choice.reason, loop.location))
+            if isinstance(choice, _Choice):
+                pipeline_loop(kernel, loop, choice.fills, choice.depth)
+                pipelined = True
+            else:
+                refusals.append(choice)
+        too_big = [refusal for refusal in refusals if refusal.tenants]
+        if mode == "on" and (not pipelined or (kernel.stages and too_big)):
+            raise tile.TileError(
+                _failed_assertion(kernel, chip, too_big if pipelined else refusals)
+            )
+        for alloc in allocs(kernel):
+            if alloc.role.data == "prefetch" and alloc.buffer.stages == 1:
+                dissolve(alloc)
+        remove_dead_code(kernel)
+        if mode != "off":
+            overlap_copies(kernel)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    fills: Sequence[Fill]
+    depth: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    loop: scf.ForOp
+    reason: str
+    tenants: Sequence[Tenant] = ()
+    """What did not fit, if that is the reason."""
+
+
+class _Trial:
+    """Asks the allocator what a loop's buffers would cost."""
+
+    def __init__(self, kernel: tile.KernelOp, loop: scf.ForOp, chip: Chip) -> None:
+        self.limit = budget(kernel, chip)
+        self._tenants = tenants(kernel)
+        self._first, self._last = timeline(kernel)[loop]
+        self._before = economise(self._tenants, self.limit)
+
+    def tenants(self, fills: Sequence[Fill], depth: int) -> list[Tenant]:
+        rings = {fill.alloc for fill in fills}
+        return [
+            Tenant(t.alloc, replace(t.buffer, stages=depth), self._first, self._last)
+            if t.alloc in rings
+            else t
+            for t in self._tenants
+        ]
+
+    def peak(self, fills: Sequence[Fill], depth: int, at_any_price: bool = False) -> int | None:
+        """The footprint, or None if it is too large or takes room that something else needs more."""
+        placement = economise(self.tenants(fills, depth), self.limit)
+        after = {tenant.alloc: tenant for tenant in placement.offsets}
+        for tenant in [] if at_any_price else self._before.offsets:
+            in_loop = self._first <= tenant.first <= self._last
+            if tenant.alloc not in after and (in_loop or tenant.role not in EXCHANGES):
+                return None
+            if in_loop and after[tenant.alloc].rounds > tenant.rounds:
+                return None
+        return placement.peak_bytes if placement.peak_bytes <= self.limit else None
+
+
+def _choose(kernel: tile.KernelOp, loop: scf.ForOp, chip: Chip) -> _Choice | _Refusal:
+    mode = kernel.pipeline.data if kernel.pipeline else None
+    if mode == "off":
+        return _Refusal(loop, "`@pipeline(off)` forbids it")
+    stream = streams(loop, kernel)
+    if stream.obstacle:
+        return _Refusal(loop, stream.obstacle)
+    if mode is None and trip_count(loop) in (0, 1):
+        return _Refusal(loop, "it runs at most once")
+    trial = _Trial(kernel, loop, chip)
+    depth = kernel.stages.value.data if kernel.stages else 2
+    if trial.peak(stream.core, depth, at_any_price=mode == "on") is None:
+        wanted = trial.tenants(stream.core, depth)
+        needed = economise(wanted, trial.limit).peak_bytes
+        buffering = "double buffering" if depth == 2 else f"{depth} stages"
+        if needed <= trial.limit:
+            return _Refusal(loop, f"{buffering} would take room that other buffers need")
+        reason = f"{buffering} would take {needed} bytes, and the limit is {trial.limit}"
+        return _Refusal(loop, reason, wanted)
+
+    fills = list(stream.core)
+    for fill in sorted(stream.extra, key=lambda fill: fill.alloc.role.data == "prefetch"):
+        if trial.peak([*fills, fill], depth) is not None:
+            fills.append(fill)
+    reason = "`@pipeline` asks for that many"
+    if not kernel.stages:
+        depth, reason = _best_depth(kernel, loop, chip, trial, fills)
+    return _Choice(fills, depth, reason + _left_out(stream, fills))
+
+
+def _left_out(stream: Streams, fills: Sequence[Fill]) -> str:
+    names = [f"`{fill.alloc.label.data}`" for fill in stream.extra if fill not in fills]
+    return f"; no room to fetch {', '.join(names)} ahead" if names else ""
+
+
+def _best_depth(
+    kernel: tile.KernelOp, loop: scf.ForOp, chip: Chip, trial: _Trial, fills: Sequence[Fill]
+) -> tuple[int, str]:
+    if not any(isinstance(op, tile.DotOp) for op in walk(loop)):
+        return 2, "double buffering is enough without a dot"
+    registers = min(255, registers_in(loop))
+
+    def blocks(depth: int) -> int:
+        peak = trial.peak(fills, depth)
+        return (
+            0
+            if peak is None
+            else max(1, chip.resident_blocks(kernel.thread_count, peak, registers))
+        )
+
+    wanted = max(1, min(blocks(2), kernel.min_blocks.value.data if kernel.min_blocks else 2))
+    stage_bytes = sum(fill.alloc.buffer.size_bytes for fill in fills)
+    deepest = min(4 if stage_bytes <= _SMALL_STAGE_BYTES else 3, trip_count(loop) or MAX_STAGES)
+    for depth in range(2, deepest):
+        if not blocks(depth + 1):
+            return depth, f"one more stage would not fit {trial.limit:,} bytes"
+        if blocks(depth + 1) < wanted:
+            return depth, f"one more stage would leave fewer than {wanted} blocks on an SM"
+    return max(2, deepest), "more would hide no further latency"
+
+
+def _failed_assertion(kernel: tile.KernelOp, chip: Chip, refusals: list[_Refusal]) -> tile.Problem:
+    causes = "; ".join(f"loop `{loop_name(r.loop)}`: {r.reason}" for r in refusals)
+    message = f"`@pipeline` cannot pipeline kernel `{kernel.sym_name.data}`: "
+    message += causes or "it has no loop of a suitable form"
+    notes: list[str] = []
+    help = [
+        "begin a `for` loop with `var t = TENSOR[..]` copies that it only reads, or remove `@pipeline`"
+    ]
+    if wanted := next((refusal.tenants for refusal in refusals if refusal.tenants), None):
+        limit = budget(kernel, chip)
+        notes, help = itemise(economise(wanted, limit), limit), remedies(kernel, chip, wanted)
+    related = [(refusal.loop.location, "this loop is not pipelined") for refusal in refusals]
+    label = "pipelining is asserted here"
+    return tile.Problem(message, kernel.site("pipeline"), label, related, notes, help)
+
+
+PASS = PipelinePass

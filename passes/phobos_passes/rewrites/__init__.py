@@ -1,0 +1,1 @@
+"""Edits of tile IR that passes are made of."""

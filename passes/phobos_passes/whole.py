@@ -1,0 +1,28 @@
+"""phobos-pipeline: every pass that is still to run."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from phobos_passes import pipeline, progress
+
+
+@dataclass(frozen=True)
+class WholePipeline(ModulePass):
+    """Runs all the passes that have not run, for the chip `arch`.
+
+    With `debug=true`, `print` and `assert` are kept.
+    """
+
+    name = "phobos-pipeline"
+
+    arch: str | None = None
+    debug: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        arch = self.arch or progress.chip_of(op).name
+        progress.set_target(op, arch, self.debug)
+        for step in pipeline(arch):
+            step.apply(ctx, op)
