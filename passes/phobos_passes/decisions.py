@@ -1,6 +1,6 @@
 """Every decision leaves a reason on the IR, for errors, `kernel.tiles` and `phobos explain`.
 
-A shared tile carries its own, as the `reason` of its `tile.alloc`. The rest are listed on the kernel.
+A shared tile carries its own, as the `reason` of its `tile.alloc`. The rest are on the kernel.
 """
 
 from dataclasses import dataclass

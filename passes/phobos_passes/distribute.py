@@ -245,7 +245,7 @@ class _Distribution:
         return self._segment_bytes(place, layout) < min(_SECTOR_BYTES, best)
 
     def _scatters(self, place: Place, layout: Layout) -> bool:
-        """Whether neighbouring lanes would each load a scrap of another row. Caches forgive less."""
+        """Whether neighbouring lanes would each load a scrap of another row."""
         last, first_lanes = len(layout.shape) - 1, layout.lane[0]
         if first_lanes.stride == 0 or first_lanes.axis == last:
             return False

@@ -109,7 +109,7 @@ class _Trial:
         ]
 
     def peak(self, fills: Sequence[Fill], depth: int, at_any_price: bool = False) -> int | None:
-        """The footprint, or None if it is too large or takes room that something else needs more."""
+        """The footprint, or None if it is too large or takes room that is needed more."""
         placement = economise(self.tenants(fills, depth), self.limit)
         after = {tenant.alloc: tenant for tenant in placement.offsets}
         for tenant in [] if at_any_price else self._before.offsets:
@@ -187,9 +187,7 @@ def _failed_assertion(kernel: tile.KernelOp, chip: Chip, refusals: list[_Refusal
     message = f"`@pipeline` cannot pipeline kernel `{kernel.sym_name.data}`: "
     message += causes or "it has no loop of a suitable form"
     notes: list[str] = []
-    help = [
-        "begin a `for` loop with `var t = TENSOR[..]` copies that it only reads, or remove `@pipeline`"
-    ]
+    help = ["begin a `for` loop with `var t = TENSOR[..]` copies that it only reads"]
     if wanted := next((refusal.tenants for refusal in refusals if refusal.tenants), None):
         limit = budget(kernel, chip)
         notes, help = itemise(economise(wanted, limit), limit), remedies(kernel, chip, wanted)

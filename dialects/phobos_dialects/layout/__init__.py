@@ -1,1 +1,1 @@
-"""The mathematics of layouts, with no IR: who holds an element, where it is stored, what it costs."""
+"""The mathematics of layouts, with no IR: who holds an element, where it is, what it costs."""

@@ -184,7 +184,7 @@ class FlatOp(IRDLOperation):
 class StageOp(IRDLOperation):
     """Stage (`slot` + `ahead`) mod n of a buffer with n stages. `slot` must lie in 0..n-1.
 
-    `%a = tile.stage %ring[%slot] ahead 1 : !tile.buffer<8xf32, stages = 2>[i32] -> !tile.view<8xf32>`
+    `%a = tile.stage %r[%slot] ahead 1 : !tile.buffer<8xf32, stages = 2>[i32] -> !tile.view<8xf32>`
     """
 
     name = "tile.stage"

@@ -200,7 +200,7 @@ class PrintOp(IRDLOperation):
 
 @irdl_op_definition
 class AssertOp(IRDLOperation):
-    """Trap unless the condition holds everywhere, in a debug build: `tile.assert "n > 0" %c : i1`."""
+    """In a debug build, trap unless it holds everywhere: `tile.assert "n > 0" %c : i1`."""
 
     name = "tile.assert"
 

@@ -5,6 +5,7 @@ All of it is arithmetic on `Tenant`s, so that a pass can ask what would fit befo
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from xdsl.ir import Block, Operation
 
@@ -123,7 +124,7 @@ def place(tenants: Sequence[Tenant], small_apart: bool = False) -> Placement:
     small = [
         t for t in tenants if small_apart and t.role == "scratch" and t.size_bytes <= _SMALL_BYTES
     ]
-    neighbours = {frozenset(pair) for pair in zip(small, small[1:], strict=False)}
+    neighbours = {frozenset(pair) for pair in pairwise(small)}
     offsets: dict[Tenant, int] = {}
     for tenant in sorted(tenants, key=lambda t: -t.size_bytes):
         taken = sorted(

@@ -37,6 +37,7 @@ _BINARY: dict[type[Operation], Callable[[Integers, Integers], Integers]] = {
     arith.MinSIOp: np.minimum,
     arith.MaxSIOp: np.maximum,
 }
+_CHOOSING = (tile.CastOp, tile.CmpOp, tile.SelectOp)
 _COMPARE = {name: vars(operator)[name] for name in ("lt", "le", "gt", "ge", "eq", "ne")}
 
 
@@ -94,8 +95,7 @@ class Lanes:
             threads = self._threads
             ids = {"thread": threads, "lane": threads % LANES, "warp": threads // LANES}
             return ids.get(op.field.data)
-        known = (*_BINARY, tile.CastOp, tile.CmpOp, tile.SelectOp)
-        if not isinstance(op, Operation) or not isinstance(op, known):
+        if not isinstance(op, Operation) or type(op) not in (*_BINARY, *_CHOOSING):
             return None
         found = [self.value(operand, depth) for operand in op.operands]
         operands = [operand for operand in found if operand is not None]

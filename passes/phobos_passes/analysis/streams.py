@@ -32,7 +32,7 @@ class Fill:
 @dataclass(frozen=True)
 class Streams:
     core: tuple[Fill, ...]
-    """Pipelined together or not at all: the leading copies, or without any, those that dots read."""
+    """Pipelined together or not at all: the leading copies, or else those that dots read."""
     extra: tuple[Fill, ...]
     """Those that may join them if room remains."""
 

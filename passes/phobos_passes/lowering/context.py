@@ -1,4 +1,4 @@
-"""What the lowering of one kernel knows: where each tile-level value went, and who the thread is."""
+"""What the lowering of one kernel knows: where each value went, and who the thread is."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

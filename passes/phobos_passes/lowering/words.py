@@ -70,9 +70,8 @@ def pack(b: Builder, elements: Sequence[Element], word: Attribute) -> list[Value
 
 def _word(b: Builder, elements: Sequence[Element], type: Attribute) -> Value:
     first = elements[0]
-    if isinstance(first, Piece) and first.word.type == type:
-        if list(elements) == pieces([first.word], first.type):
-            return first.word
+    if isinstance(first, Piece) and list(elements) == pieces([first.word], first.type):
+        return first.word
     scalars = list(map(scalar, elements))
     if len(scalars) == 1:
         return scalars[0].bitcast(type)

@@ -85,7 +85,7 @@ def rebuilt(op: Op, operands: Sequence[SSAValue], result_types: Sequence[Attribu
 
 
 def widened(op: Op, operands: Sequence[SSAValue], result_types: Sequence[Attribute]) -> Op:
-    """Replace an `scf` op by one with further operands and results. The caller extends its blocks."""
+    """Replace an `scf` op by one with more operands and results. The caller extends its blocks."""
     new = rebuilt(op, [*op.operands, *operands], [*op.result_types, *result_types])
     for old, result in zip(op.results, new.results, strict=False):
         result.name_hint = old.name_hint
