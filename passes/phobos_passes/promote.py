@@ -12,7 +12,7 @@ from phobos_passes.analysis.residence import reasons_to_stay
 from phobos_passes.analysis.structure import allocs, blocks_of, touches_by_root
 from phobos_passes.base import TilePass
 from phobos_passes.decisions import Decision, add_reason, record
-from phobos_passes.rewrites.editing import Cursor, also_yield, erase, widened
+from phobos_passes.rewrites.editing import Cursor, also_yield, erase, remove_dead_code, widened
 from phobos_passes.rewrites.simplify import remove_unneeded, remove_whole_slices, simplify
 
 Contents = dict[SSAValue, SSAValue]
@@ -48,6 +48,7 @@ class PromotePass(TilePass):
         remove_unneeded(kernel, module)
         promoted = [alloc for alloc in promoted if alloc.parent is not None]
         _promote_block(kernel.body.block, {}, {alloc.result for alloc in promoted})
+        remove_dead_code(kernel)
         simplify(kernel)
 
 
