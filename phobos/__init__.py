@@ -16,8 +16,10 @@ __all__ = [
     "Module",
     "PhobosError",
     "SimulationError",
+    "Swizzle",
     "cdiv",
     "compile",
+    "explain",
     "load",
     "lower",
     "tune",
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from phobos import simulator as simulator
     from phobos.compiler.driver import compile, lower
     from phobos.compiler.tuning import tune
+    from phobos.report.inspection import explain
+    from phobos.report.swizzles import Swizzle
     from phobos.runtime.grid import cdiv
     from phobos.runtime.kernel import Kernel
     from phobos.runtime.module import Module, load
@@ -35,8 +39,10 @@ else:
     _HOMES = {
         "Kernel": "runtime.kernel",
         "Module": "runtime.module",
+        "Swizzle": "report.swizzles",
         "cdiv": "runtime.grid",
         "compile": "compiler.driver",
+        "explain": "report.inspection",
         "load": "runtime.module",
         "lower": "compiler.driver",
         "tune": "compiler.tuning",

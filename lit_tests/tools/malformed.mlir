@@ -33,6 +33,13 @@ tile.kernel @bad_type() {
 
 // -----
 
+tile.kernel @unclosed_string() {
+  // expected-error @+1 {{closing string literal}}
+  %x = tile.id "block.x : i32 // with enough characters after it to stall a backtracking lexer
+}
+
+// -----
+
 // A chunk with no fault is still processed.
 // CHECK: tile.kernel @fine
 tile.kernel @fine() {

@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from phobos_passes.summary import summaries
 from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp
 from xdsl.passes import ModulePass
@@ -94,6 +93,7 @@ class Compilation:
     def finish(self) -> Module:
         """Hand the lowered IR to MLIR."""
         from phobos.compiler.ptx import to_ptx
+        from phobos_passes.summary import summaries
 
         with reporting(self.source, "the manifest"):
             manifest = Manifest.of(progress.chip_of(self.ir).name, summaries(self.ir))

@@ -1,5 +1,6 @@
 """IR to text and back, for people and other tools. Ops keep their place in the text."""
 
+import re
 from bisect import bisect_right
 from io import StringIO
 from itertools import accumulate
@@ -7,10 +8,12 @@ from itertools import accumulate
 from xdsl.context import Context
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, ModuleOp, StringAttr
 from xdsl.ir import Operation
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
 from xdsl.printer import Printer
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import MLIRLexer
 
 from phobos.compiler.reporting import located
 from phobos.compiler.verifier import verify
@@ -66,11 +69,17 @@ class _Lines:
         return FileLineColLoc(self.file, IntAttr(line), IntAttr(offset - self.starts[line - 1] + 1))
 
 
+class _Lexer(MLIRLexer):
+    # xDSL's own pattern, made possessive: on an unclosed string it takes exponential time.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
+
+
 class _LocatingParser(Parser):
     """Like MLIR's parser, and unlike xDSL's, it locates an op with no `loc(...)` at its text."""
 
     def __init__(self, context: Context, source: Source) -> None:
-        super().__init__(context, source.text, source.filename)
+        super().__init__(context, "", source.filename)
+        self._parser_state = ParserState(_Lexer(Input(source.text, source.filename)))
         self.lines = _Lines(source)
         self.places: dict[Operation, LocationAttr] = {}
         self.op_start = 0

@@ -16,12 +16,16 @@ COMMANDS = {
     "compile": "compile a file to PTX, IR or a cubin",
     "check": "report a file's errors, and write nothing",
     "run": "run a kernel on a GPU, or on the simulator with its profile",
+    "explain": "show each tile's layout, each bank conflict and its remedy, and the occupancy",
+    "swizzle": "draw a swizzle, and count its bank conflicts",
     "tune": "find the best values of a kernel's @autotune constants",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None and words[:1] in (["compile"], ["check"]):
+        console.collect_rarely()
     return console.guarded(lambda: _dispatch(words))
 
 

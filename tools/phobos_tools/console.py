@@ -1,5 +1,7 @@
 """The edges of a command: its input, its output, and how it ends."""
 
+import atexit
+import gc
 import json
 import os
 import re
@@ -71,6 +73,12 @@ def note(text: str) -> None:
             print(text, file=sys.stderr, flush=True)
 
 
+def collect_rarely() -> None:
+    """For a process that only compiles: nearly all that it makes, imports included, lives on."""
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)  # spares the last collections, on the way out
+
+
 def guarded(command: Callable[[], int], error_format: str = "human") -> int:
     """The command's exit status. No traceback gets past, unless PHOBOS_TRACEBACK=1."""
     try:
@@ -93,7 +101,7 @@ def _unforeseen(error: Exception) -> PhobosError:
         return PhobosError("out of memory")
     if isinstance(error, OSError):
         return PhobosError(str(error))
-    if isinstance(error, ModuleNotFoundError):
+    if isinstance(error, ModuleNotFoundError) and not (error.name or "").startswith("phobos"):
         return PhobosError(
             f"this command needs the package `{error.name}`\n"
             "help: install Phobos again with its dependencies"

@@ -177,4 +177,6 @@ class PhobosOpt(xDSLOptMain):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        console.collect_rarely()
     return console.guarded(lambda: PhobosOpt(argv).execute())

@@ -1,0 +1,35 @@
+"""Explain each kernel's tiles, bank conflicts, loops, dots and occupancy. Nothing is run."""
+
+import argparse
+import json
+
+import phobos
+from phobos_tools import compiling, console
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a .ph or .mlir file, or - for standard input")
+    add("--json", action="store_true", help="print JSON instead of tables")
+    add("--html", metavar="OUT", help="also write a page with the source, bank maps and lifetimes")
+    compiling.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.json and args.html == "-":
+        raise console.UsageError("--json and --html - cannot both have standard output")
+    if args.file.endswith(".ptx"):
+        raise console.UsageError("PTX has no tiles left to explain: give its source")
+    compiling.refuse_overwriting(args.file, [args.html])
+    report = phobos.explain(console.read_program(args.file), **compiling.settings(args))
+    if args.html is not None:
+        console.write_result(report.to_html(), args.html)
+    if args.json:
+        console.write_result(json.dumps(report.to_dict()) + "\n")
+    elif args.html != "-":
+        from rich.console import Console
+
+        from phobos.report.terminal import rendered, report_tables
+
+        console.write_result(rendered(report_tables(report), Console()))
+    return 0
