@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from phobos.frontend import limits, syntax
+from phobos.frontend.growth import call_too_large, file_too_large
 from phobos.frontend.library import library_functions
 from phobos.frontend.problems import Fatal, Refusal, Report, counted, near_miss
 from phobos.frontend.spans import CallSite, Span
@@ -19,6 +20,7 @@ _OPERATORS = ("min", "max", "pow")
 """With two arguments these are operators, which no function can hide."""
 _FUNCTION_ARGUMENT = {"reduce": 1, "generate": 0}
 _NAMES_OFFERED = 200
+_UNDECLARED_HELPED = 200
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,11 @@ class _Scope:
             scope = scope.caller
         return [self, *callers[-1:], *callers[:-1]]
 
+    def recent_names(self) -> tuple[str, ...]:
+        levels = (level for scope in self.visible() for level in scope.names.maps)
+        names = (name for level in levels for name in reversed(list(level)))
+        return tuple(islice(names, _NAMES_OFFERED))
+
     def declare(self, written: Symbol) -> Symbol:
         symbol = self.names[written.name] = replace(written, span=self.place(written.span))
         return symbol
@@ -78,13 +85,9 @@ class Expander:
         self._visited += 1
         self._deepest = max(self._deepest, depth)
         if self._outer_call and self._size - self._outer_call[1] > limits.CALL_NODES:
-            call = self._outer_call[0]
-            message = f"`{call.function}` expands to more than {limits.CALL_NODES:,} syntax nodes"
-            remedy = "an argument is copied to each use of its parameter; name it with `let` first"
-            raise Fatal(Refusal(message, call.span, remedy))
+            raise call_too_large(*self._outer_call[0])
         if max(self._size, self._visited) > limits.FILE_NODES:
-            message = f"this file's kernels expand to more than {limits.FILE_NODES:,} syntax nodes"
-            raise Fatal(Refusal(message, span, "use loops, or put the kernels in several files"))
+            raise file_too_large(span)
         if depth > limits.EXPANDED_NESTING:
             message = f"this nests more than {limits.EXPANDED_NESTING} deep once it is expanded"
             raise Fatal(Refusal(message, span, "name its parts with `let`"))
@@ -194,11 +197,8 @@ class Expander:
         # Not yet an error: this may be an unused argument, or the name of a function.
         self._count(span, depth)
         self._undeclared += 1
-        names = (
-            name for s in scope.visible() for level in s.names.maps for name in reversed([*level])
-        )
-        offered = islice(names, _NAMES_OFFERED if self._undeclared < _NAMES_OFFERED else 0)
-        return Name(span, text, None, tuple(offered))
+        offered = scope.recent_names() if self._undeclared < _UNDECLARED_HELPED else ()
+        return Name(span, text, None, offered)
 
     def _subscript(self, node: syntax.Subscript, scope: _Scope, depth: int) -> Expression:
         base = self._expression(node.base, scope, depth)
@@ -231,7 +231,7 @@ class Expander:
             return None
         function = self._find(name, span)
         if function is None and name not in self._builtins:
-            remedy = near_miss(name, [*self._functions, *self._builtins, *library_functions()])
+            remedy = near_miss(name, [*self._builtins, *library_functions(), *self._functions])
             raise Refusal(f"there is no function `{name}`", span, remedy)
         if call.settings:
             raise Refusal(f"`{name}` takes no settings", scope.place(call.settings[0].span))

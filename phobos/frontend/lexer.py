@@ -9,7 +9,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from phobos.frontend.problems import Refusal, Report
+from phobos.frontend import limits
+from phobos.frontend.problems import Fatal, Refusal, Report
 from phobos.frontend.spans import File, Span
 
 KEYWORDS = frozenset(
@@ -26,7 +27,7 @@ _TOKEN = re.compile(
     r"""[ \t\f\v]*(?://[^\n]*)?(?:
       (?P<name>[^\W\d][\w\u0300-\u036f]*)
     | (?P<symbol><<=|>>=|:\+|<<|>>|&&|\|\||[-+*/%&|^=!<>]=?|[(){}\[\],;@.:~])
-    | (?P<newline>\n)
+    | (?P<newline>\n)\n*
     | (?P<number>0[xX]\w*|[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?\w*)
     | (?P<end>\Z)
     | (?P<invalid>.))""",
@@ -93,6 +94,9 @@ def tokenize(file: File, report: Report) -> list[Token]:
         tokens.append(Token(kind, text, start, end))
         if kind == "end":
             break
+        if len(tokens) > limits.TOKENS:
+            message = f"the source is longer than the limit of {limits.TOKENS:,} tokens"
+            raise Fatal(Refusal(message, Span(file, start, end), "split it into several files"))
         previous, line_end = kind, None
     return tokens
 

@@ -1,6 +1,7 @@
 """How large a program may be. Each limit is far above real use, and is refused by name."""
 
 SOURCE_BYTES = 1 << 20
+TOKENS = 100_000
 NESTING = 64
 """Of brackets and unary operators in an expression, and of blocks."""
 CALL_DEPTH = 32

@@ -10,6 +10,7 @@ from phobos.frontend.emit.builder import location_of
 from phobos.frontend.emit.calls import BUILTINS
 from phobos.frontend.emit.kernel import emit_kernel
 from phobos.frontend.expansion import Expander
+from phobos.frontend.growth import check_growth
 from phobos.frontend.parser import parse_program
 from phobos.frontend.problems import Fatal, Refusal, Report, near_miss
 from phobos.frontend.render import compile_error
@@ -52,7 +53,9 @@ def _build(file: File, constants: Mapping[str, int], report: Report) -> ModuleOp
     options = [read_options(kernel, overrides, report) for kernel in program.kernels]
     _check_overrides(overrides, options, start, report)
     index = _index_type(options, report)
-    expander = Expander({f.name.text: f for f in program.functions}, BUILTINS, report)
+    functions = {function.name.text: function for function in program.functions}
+    check_growth(program, functions)
+    expander = Expander(functions, BUILTINS, report)
     pairs = zip(program.kernels, options, strict=True)
     module = ModuleOp([emit_kernel(*pair, index, expander, report) for pair in pairs])
     module.location = location_of(start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import islice
 
 from phobos.diagnostics import Diagnostic, Label
 from phobos.frontend import limits
@@ -9,6 +10,7 @@ from phobos.frontend.render import SUGGESTION
 from phobos.frontend.spans import Span
 
 _CALLS_SHOWN = 4
+_CANDIDATES = 400
 
 
 class Refusal(Exception):
@@ -92,7 +94,8 @@ def near_miss(name: str, candidates: Iterable[str], prefix: str = "") -> str:
     >>> near_miss("lanch", ["aligned", "launch"], "@")
     'did you mean `@launch`?'
     """
-    spellings = {other.lower()[:64]: other for other in candidates if not other.startswith("_")}
+    public = (other for other in islice(candidates, _CANDIDATES) if not other.startswith("_"))
+    spellings = {other.lower()[:64]: other for other in public}
     matches = get_close_matches(name.lower()[:64], spellings, n=1, cutoff=0.6)
     return f"{SUGGESTION} `{prefix}{spellings[matches[0]]}`?" if matches else ""
 

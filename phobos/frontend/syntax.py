@@ -4,8 +4,9 @@ Runs of operators and of `else if` are flat, so a tree is only as deep as its so
 Expansion gives each name its `Symbol`, and leaves only calls of built-ins.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from phobos.frontend.spans import Span
 
@@ -217,12 +218,20 @@ class Attribute:
     arguments: tuple[AttributeArgument, ...]
 
 
+class Contents(NamedTuple):
+    """How many operands a body has, and the calls in it."""
+
+    nodes: int
+    calls: tuple[Call, ...]
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Kernel:
     name: Name
     attributes: tuple[Attribute, ...]
     parameters: tuple[tuple[Symbol, TypeName], ...]
     body: Block
+    contents: Contents
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -230,6 +239,7 @@ class Function:
     name: Name
     parameters: tuple[Name, ...]
     body: Expression | Block
+    contents: Contents
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -245,3 +255,12 @@ def blocks_in(statement: Statement) -> list[Block]:
         case If():
             return [*(body for _, body in statement.arms), statement.otherwise]
     return []
+
+
+def assigned_in(blocks: Iterable[Block]) -> Iterator[Symbol]:
+    """The variables that are assigned by name, at any depth."""
+    for block in blocks:
+        for node in block:
+            if isinstance(node, Assign) and isinstance(node.target, Name) and node.target.symbol:
+                yield node.target.symbol
+            yield from assigned_in(blocks_in(node))

@@ -70,11 +70,16 @@ def _group(cx: Context, call: Call) -> _Group:
 
 
 def _as_number(cx: Context, value: Scalar) -> Scalar:
-    return scalars.convert(cx, value, I32) if value.type is BOOL else value
+    """Threads exchange whole words."""
+    if value.type.bits >= 32:
+        return value
+    return scalars.convert(cx, value, F32 if value.type.is_float else I32)
 
 
 def _as_before(cx: Context, number: Scalar, like: Scalar) -> Scalar:
-    return scalars.compute(cx, "!=", number, 0) if like.type is BOOL else number
+    if like.type is BOOL:
+        return scalars.compute(cx, "!=", number, 0)
+    return scalars.convert(cx, number, like.type)
 
 
 def _shuffle(cx: Context, mode: str, value: Scalar, distance: Scalar, width: int) -> Scalar:

@@ -131,6 +131,10 @@ def _generate(cx: Context, call: syntax.Call, target: Memory) -> None:
         raise AlreadyReported
     if len(target.shape) != 2:
         raise Refusal("`generate` needs a tile of rank 2", call.span)
+    for symbol in syntax.assigned_in([function.body]):
+        if symbol in cx.bindings:
+            message = f"the function of a `generate` cannot assign to the outer `{symbol.name}`"
+            raise Refusal(message, function.span, notes=["it may run any number of times"])
     rows, columns = target.shape
     per_unit = 4 if target.type.bits == 8 else 1
     if columns % per_unit:

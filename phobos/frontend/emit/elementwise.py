@@ -64,7 +64,7 @@ def check_arithmetic(type: Type, span: Span) -> None:
 
 
 def _compute(cx: Context, term: Term, target: _Target, type: Type) -> Tile:
-    cx.needs_uniform_control("a tile operation", term.span)
+    cx.needs_uniform_control("a tile operation", cx.statement)
     shape = None if isinstance(term.value, Scalar) else term.value.shape
     memory.check_computable(cx, target.shape, term.span)
     if shape and (

@@ -151,7 +151,9 @@ def _unbound_dimensions(
     """Those of a parameter that was refused, so that their uses cause no more errors."""
     for _, type in kernel.parameters:
         for name in type.dimensions:
-            if isinstance(name, syntax.Name) and name.text not in bound.keys() | options.constants:
+            if not isinstance(name, syntax.Name):
+                continue
+            if name.text not in bound and name.text not in options.constants:
                 yield Symbol(name.text, name.span, "dimension")
 
 

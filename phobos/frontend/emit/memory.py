@@ -165,7 +165,7 @@ def _in_bounds(parent: Memory, axis: int, start: Scalar, length: int | None) -> 
 
 def access(cx: Context, memory: Memory, span: Span) -> SSAValue:
     """Memory that the whole block is about to read or write."""
-    cx.needs_uniform_control("a tile operation", span)
+    cx.needs_uniform_control("a tile operation", cx.statement)
     cx.trace.append(TileAccess(memory.root, span))
     return memory.ssa
 

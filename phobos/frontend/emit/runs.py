@@ -181,7 +181,7 @@ def sum_of_runs(cx: Context, call: Call) -> Scalar:
 
 
 def _bytes_of(node: syntax.Expression) -> tuple[Subscript, int, int | None] | None:
-    """The run, shift and mask of `a`, `a & c` or `(a >> s) & c`, if each byte can keep to itself."""
+    """The run, shift and mask of `a`, `a & c` or `(a >> s) & c`, if bytes do not mix in it."""
     match _without_widening(node):
         case Subscript() as run if not run.is_point:
             return run, 0, None

@@ -11,7 +11,7 @@ from phobos.frontend.emit.context import Context
 from phobos.frontend.emit.values import Formula, Scalar, Term, describe
 from phobos.frontend.problems import Refusal, quoted
 from phobos.frontend.spans import Span
-from phobos.frontend.types import BOOL, F32, I32, U32, Type, join
+from phobos.frontend.types import BOOL, F32, I32, I64, U32, Type, join
 from phobos.frontend.uniformity import Level, Spread, combined
 from phobos_dialects import tile
 
@@ -147,6 +147,9 @@ def binary(cx: Context, name: str, left: Term, right: Term, span: Span) -> Scala
     operations.check_operand(name, a.type, left.span)
     operations.check_operand(name, b.type, right.span)
     type = _common_type(cx, name, left, right, span)
+    if name in operations.COMPARISONS and type.kind == "unsigned":
+        a, b = convert(cx, a, type), convert(cx, b, type)
+        type = I64 if type is U32 else I32
     a, b = convert(cx, a, type), convert(cx, b, type)
     operations.check_divisor(name, type, b.integer, right.span)
     return compute(cx, name, a, b)
@@ -198,7 +201,13 @@ def _computable(cx: Context, type: Type) -> Type:
 def _common_type(cx: Context, name: str, left: Term, right: Term, span: Span) -> Type:
     assert isinstance(left.value, Scalar) and isinstance(right.value, Scalar)
     a, b = _computable(cx, left.value.type), _computable(cx, right.value.type)
-    if a.kind != b.kind:
+    # The library serves integers and floats with one definition, so its 0 may meet either.
+    is_mixable = (
+        span.file.is_library
+        and BOOL not in (a, b)
+        and any(map(_is_integer_constant, (left, right)))
+    )
+    if a.kind != b.kind and not is_mixable:
         integer = left if a.is_integer else right
         text = (
             "n"
@@ -208,6 +217,12 @@ def _common_type(cx: Context, name: str, left: Term, right: Term, span: Span) ->
         remedy = f"write `{text}.0`" if text.isdigit() else f"convert the integer: `f32({text})`"
         message = f"`{name}` cannot mix `{a}` with `{b}`"
         raise Refusal(message, span, "" if BOOL in (a, b) else remedy)
-    if name in operations.COMPARISONS and a.is_index != b.is_index:
-        return b if a.is_index else a
+    if name in operations.COMPARISONS:
+        sized = {type for type in (left.value.type, right.value.type) if not type.is_index}
+        if len(sized) == 1:
+            return sized.pop()
     return join(a, b)
+
+
+def _is_integer_constant(term: Term) -> bool:
+    return isinstance(term.value, Scalar) and term.value.integer is not None

@@ -1,6 +1,6 @@
 """Blocks, branches and loops. A scalar `var` is an SSA value, carried by the `scf` op around it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import gcd
 from typing import TypeVar
@@ -34,7 +34,7 @@ def run_block(cx: Context, statements: syntax.Block) -> None:
                 case syntax.Assign():
                     assignments.assign(cx, node)
                 case syntax.Evaluate():
-                    cx.evaluate(node.value)
+                    _discard(cx, node)
                 case syntax.If():
                     _if(cx, node)
                 case syntax.For():
@@ -45,6 +45,14 @@ def run_block(cx: Context, statements: syntax.Block) -> None:
             cx.report.add(refusal)
         except AlreadyReported:
             pass
+
+
+def _discard(cx: Context, node: syntax.Evaluate) -> None:
+    if node.span.file.text.startswith("-", node.span.start):
+        # The line before has most likely lost its last term.
+        remedy = "to continue a line, put the operator at the end of the line before"
+        raise Refusal("this statement computes a value and drops it", node.span, remedy)
+    cx.evaluate(node.value)
 
 
 def _attempt(cx: Context, header: Callable[[], T], stand_in: T) -> T:
@@ -65,14 +73,6 @@ def _condition(cx: Context, node: syntax.Expression) -> Scalar:
     return _attempt(cx, checked, Scalar(BOOL, True))
 
 
-def _assigned(blocks: Sequence[syntax.Block]) -> Iterator[syntax.Symbol | None]:
-    for block in blocks:
-        for node in block:
-            if isinstance(node, syntax.Assign) and isinstance(node.target, syntax.Name):
-                yield node.target.symbol
-            yield from _assigned(syntax.blocks_in(node))
-
-
 class _Carried:
     """The outer scalar variables that a statement assigns."""
 
@@ -80,10 +80,8 @@ class _Carried:
         self._cx = cx
         self._before = {
             symbol: value
-            for symbol in _assigned(syntax.blocks_in(node))
-            if symbol
-            and symbol.role == "var"
-            and isinstance(value := cx.bindings.get(symbol), Scalar)
+            for symbol in syntax.assigned_in(syntax.blocks_in(node))
+            if symbol.role == "var" and isinstance(value := cx.bindings.get(symbol), Scalar)
         }
         self.types = [value.type.ir for value in self._before.values()]
         self.initial = self.current()

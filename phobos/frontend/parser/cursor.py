@@ -7,7 +7,7 @@ from phobos.frontend import limits
 from phobos.frontend.lexer import KEYWORDS, Token, tokenize
 from phobos.frontend.problems import AlreadyReported, Fatal, Refusal, Report
 from phobos.frontend.spans import File, Span
-from phobos.frontend.syntax import Name
+from phobos.frontend.syntax import Call, Contents, Name
 
 T = TypeVar("T")
 
@@ -21,6 +21,14 @@ class Cursor:
         self.consumed_to = 0
         """The offset after the last token taken."""
         self.depth = {"expression": 0, "block": 0}
+        self.nodes = 0
+        self.calls: list[Call] = []
+
+    def take_contents(self) -> Contents:
+        """What has been parsed since the last item."""
+        contents = Contents(self.nodes, tuple(self.calls))
+        self.nodes, self.calls = 0, []
+        return contents
 
     def peek(self, ahead: int = 1) -> Token:
         return self._tokens[min(self._index + ahead, len(self._tokens) - 1)]

@@ -79,6 +79,7 @@ def literal(cursor: Cursor) -> syntax.Constant | None:
 def _unary(cursor: Cursor) -> Expression:
     token = cursor.token
     cursor.descend("expression")
+    cursor.nodes += 1
     node: Expression
     if token.kind == "name":
         node = _named(cursor)
@@ -116,7 +117,8 @@ def _named(cursor: Cursor) -> Expression:
     settings = cursor.listed("<", _setting, ">") if _has_settings(cursor, name.text) else ()
     if settings or cursor.token.kind == "(":
         arguments = cursor.listed("(", expression, ")")
-        return syntax.Call(cursor.since(start), name, arguments, settings)
+        cursor.calls.append(syntax.Call(cursor.since(start), name, arguments, settings))
+        return cursor.calls[-1]
     return name
 
 

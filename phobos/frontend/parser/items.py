@@ -43,10 +43,10 @@ def _function(cursor: Cursor) -> syntax.Function:
     name = cursor.declared_name()
     parameters = cursor.listed("(", _function_parameter, ")")
     if not cursor.accept("="):
-        return syntax.Function(name, parameters, block(cursor))
+        return syntax.Function(name, parameters, block(cursor), cursor.take_contents())
     body = expression(cursor)
     end_statement(cursor)
-    return syntax.Function(name, parameters, body)
+    return syntax.Function(name, parameters, body, cursor.take_contents())
 
 
 def _function_parameter(cursor: Cursor) -> syntax.Name:
@@ -67,7 +67,7 @@ def _kernel(cursor: Cursor) -> syntax.Kernel:
         raise cursor.unexpected("`kernel` or `fn`", near_miss(cursor.token.text, ["kernel", "fn"]))
     name = cursor.declared_name()
     parameters = cursor.listed("(", _kernel_parameter, ")")
-    return syntax.Kernel(name, tuple(attributes), parameters, block(cursor))
+    return syntax.Kernel(name, tuple(attributes), parameters, block(cursor), cursor.take_contents())
 
 
 def _kernel_parameter(cursor: Cursor) -> tuple[syntax.Symbol, syntax.TypeName]:

@@ -110,10 +110,6 @@ def _statement(cursor: Cursor) -> Statement:
             statement = _declaration(cursor)
         case "break" | "continue" | "return":
             statement = syntax.Jump(cursor.here, cursor.advance().kind)
-        case "-":
-            # It would parse, and the line before would quietly lose its last term.
-            remedy = "to continue a line, put the operator at the end of the line before"
-            raise cursor.unexpected("a statement", remedy)
         case _:
             statement = _assignment(cursor)
     end_statement(cursor)

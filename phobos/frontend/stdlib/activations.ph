@@ -1,10 +1,10 @@
 // Activation functions, defined as in PyTorch.
 
-fn relu(x) = max(x, 0.0)
-fn relu6(x) = clamp(x, 0.0, 6.0)
+fn relu(x) = max(x, 0)
+fn relu6(x) = clamp(x, 0, 6)
 fn squared_relu(x) = square(relu(x))
 fn leaky_relu(x, slope) = max(x, x * slope)
-fn hardtanh(x) = clamp(x, -1.0, 1.0)
+fn hardtanh(x) = clamp(x, -1, 1)
 fn threshold(x, th, value) = where(x > th, x, value)
 fn hardshrink(x, l) = where(abs(x) > l, x, 0.0)
 fn softshrink(x, l) = x - clamp(x, -l, l)

@@ -1,6 +1,6 @@
 // Losses. Each gives one value for each row.
 
-fn _picked(t, target) = rowsum(where(iota(1) == target, t, 0.0))
+fn _picked(t, target) = rowsum(where(iota(1) == target, t, 0))
 
 fn cross_entropy(out, t, target) {
   out = _logsumexp(t) - _picked(t, target)
