@@ -12,6 +12,7 @@ Cost(requests=1, wavefronts=32, ideal=4, ways=8)
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 WORD_BYTES = 4
-_BANKS = LINE_BYTES // WORD_BYTES
+BANKS = LINE_BYTES // WORD_BYTES
+_MOST_PHASES = 4
 
 
 class Cost(NamedTuple):
@@ -59,8 +61,9 @@ class Pattern:
     merges: bool = False
     """Whether this is a plain load: its phases double if neighbouring lanes read alike."""
 
-    def phases(self) -> Iterator[tuple[Integers, Integers, Flags]]:
-        """The same three arrays with a row for each phase, in groups of one phase length."""
+    @cached_property
+    def phase_lanes(self) -> Integers:
+        """For each request, how many lanes one phase serves."""
         lanes = LINE_BYTES // max(self.width_bytes, WORD_BYTES)
         doubled = np.zeros(len(self.rows), np.bool_)
         if self.merges and lanes < LANES:
@@ -68,24 +71,39 @@ class Pattern:
                 partner = np.arange(LANES) ^ distance
                 same = (self.rows == self.rows[:, partner]) & (self.bytes == self.bytes[:, partner])
                 doubled |= (same | ~self.active | ~self.active[:, partner]).all(axis=1)
-        for chosen, length in ((~doubled, lanes), (doubled, 2 * lanes)):
-            if chosen.any():
-                yield (
-                    self.rows[chosen].reshape(-1, length),
-                    self.bytes[chosen].reshape(-1, length),
-                    self.active[chosen].reshape(-1, length),
-                )
+        return np.where(doubled, 2 * lanes, lanes)
+
+    def _groups(self) -> Iterator[tuple[Flags, int]]:
+        for length in (8, 16, 32):
+            if (chosen := self.phase_lanes == length).any():
+                yield chosen, length
+
+    def phases(self) -> Iterator[tuple[Integers, Integers, Flags]]:
+        """The same three arrays with a row for each phase, in groups of one phase length."""
+        for chosen, length in self._groups():
+            yield (
+                self.rows[chosen].reshape(-1, length),
+                self.bytes[chosen].reshape(-1, length),
+                self.active[chosen].reshape(-1, length),
+            )
+
+    def ways(self, storage: Storage) -> Integers:
+        """The wavefronts of each request's phases, up to four; 0 where no lane is served."""
+        idle = np.iinfo(np.int64).min
+        # Accesses are aligned, so the first word of each stands for all of its words.
+        first_words = np.where(self.active, storage.offset(self.rows, self.bytes) >> 2, idle)
+        ways = np.zeros((len(self.rows), _MOST_PHASES), np.int64)
+        for chosen, length in self._groups():
+            words = np.sort(first_words[chosen].reshape(-1, length), axis=1)
+            distinct = words != idle
+            distinct[:, 1:] &= words[:, 1:] != words[:, :-1]
+            cells = np.arange(len(words))[:, None] * BANKS + (words & BANKS - 1)
+            per_bank = np.bincount(cells[distinct], minlength=len(words) * BANKS)
+            phases = LANES // length
+            ways[chosen, :phases] = per_bank.reshape(-1, phases, BANKS).max(axis=2)
+        return ways
 
     def cost(self, storage: Storage) -> Cost:
-        total = Cost(requests=int(self.active.any(axis=1).sum()))
-        for rows, columns, active in self.phases():
-            # Accesses are aligned, so the first word of each stands for all of its words.
-            words = storage.offset(rows, columns) // WORD_BYTES
-            idle = np.iinfo(np.int64).min
-            words = np.sort(np.where(active, words, idle), axis=1)
-            distinct = (np.diff(words, axis=1, prepend=idle) != 0) & (words != idle)
-            cells = np.arange(len(words))[:, None] * _BANKS + words % _BANKS
-            per_bank = np.bincount(cells[distinct], minlength=len(words) * _BANKS)
-            ways = per_bank.reshape(-1, _BANKS).max(axis=1)
-            total = total.plus(Cost(0, int(ways.sum()), int((ways > 0).sum()), int(ways.max())))
-        return total
+        ways = self.ways(storage)
+        requests, ideal = np.count_nonzero(ways.any(axis=1)), np.count_nonzero(ways)
+        return Cost(int(requests), int(ways.sum()), int(ideal), int(ways.max(initial=1)))

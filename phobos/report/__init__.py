@@ -1,0 +1,1 @@
+"""Explanations and pictures of what the compiler does with shared memory."""
