@@ -29,4 +29,5 @@ CASES = [
     Case("checks/kernels.ph", "gemm", {"TK": 128}, dims={"M": 128, "N": 128, "K": 512}),
     Case("checks/kernels.ph", "swizzled", dims={"M": 128, "N": 128, "K": 384}),
     Case("checks/kernels.ph", "plain", dims={"M": 128, "N": 128, "K": 384}),
+    Case("examples/gemm_split_k.ph", "multiply_parts", dims={"STACKED": 512}, grid="M/TM,N/TN,2"),
 ]

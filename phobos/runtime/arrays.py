@@ -47,13 +47,13 @@ class NotAnArrayError(Exception):
 
 def describe(value: Any, stream: int) -> Array:
     """`stream` is the one that will use the array: a DLPack producer orders its work before it."""
-    return _reader(type(value))(value, stream)
+    return _reader(value.__class__)(value, stream)
 
 
 def current_stream(values: Sequence[Any]) -> int:
     """The stream on which the library of the first GPU array is working; 0 is the default one."""
     for value in values:
-        kind = type(value)
+        kind = value.__class__
         library = _library(kind)
         if library == "torch" and value.is_cuda:
             # torch.cuda.current_stream() builds an object, and takes as long as the whole launch.
@@ -75,13 +75,13 @@ def _library(kind: type) -> str | None:
 
 
 @cache
-def _reader(kind: type) -> Callable[[Any, int], Array]:
+def _reader(kind: Any) -> Callable[[Any, int], Array]:
     if kind is Array:
         return lambda array, stream: array
-    if issubclass(kind, np.ndarray):
-        return _from_numpy
     if _library(kind) == "torch":
         return _from_torch
+    if issubclass(kind, np.ndarray):
+        return _from_numpy
     return _from_dlpack if hasattr(kind, "__dlpack__") else _from_interface
 
 

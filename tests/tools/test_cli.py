@@ -105,6 +105,7 @@ def test_tune_labels_static_figures_and_saves_its_guess(phobos):
     ("line", "status", "message"),
     [
         ("compile absent.ph", 1, "cannot read `absent.ph`"),
+        ("compile saved.ptx", 1, "compiled already"),
         ("compile bad.ph -o out.ptx", 1, "--> bad.ph:5:"),
         ("compile scale.ph -o absent/out.ptx", 1, "cannot write absent/out.ptx"),
         ("compile scale.ph -o .", 1, "cannot name a PTX file"),

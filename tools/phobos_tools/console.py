@@ -26,8 +26,10 @@ class UsageError(PhobosError):
 
 
 def read_program(name: str | None) -> Source:
-    if name not in (None, "-"):
-        return inputs.read(Path(str(name)))
+    if name is not None and name.endswith(".ptx"):
+        raise PhobosError(f"{name} is compiled already; this command reads a .ph or .mlir file")
+    if name is not None and name != "-":
+        return inputs.read(Path(name))
     if sys.stdin is None:
         raise PhobosError("cannot read standard input: it is closed")
     return inputs.read_stream(sys.stdin.buffer, "<stdin>")
