@@ -11,7 +11,7 @@ from itertools import islice
 
 from phobos.frontend import limits, syntax
 from phobos.frontend.growth import call_too_large, file_too_large
-from phobos.frontend.library import library_functions
+from phobos.frontend.library import library_function, library_names
 from phobos.frontend.problems import Fatal, Refusal, Report, counted, near_miss
 from phobos.frontend.spans import CallSite, Span
 from phobos.frontend.syntax import Block, Call, Expression, Function, Name, Statement, Symbol
@@ -221,7 +221,7 @@ class Expander:
         """The library's calls stay in the library, whatever a file defines."""
         if name in self._functions and not span.file.is_library:
             return self._functions[name]
-        return None if name in self._builtins else library_functions().get(name)
+        return None if name in self._builtins else library_function(name)
 
     def _callee(self, call: Call, scope: _Scope) -> Function | None:
         """The function called; None for a built-in."""
@@ -231,7 +231,7 @@ class Expander:
             return None
         function = self._find(name, span)
         if function is None and name not in self._builtins:
-            remedy = near_miss(name, [*self._builtins, *library_functions(), *self._functions])
+            remedy = near_miss(name, [*self._builtins, *library_names(), *self._functions])
             raise Refusal(f"there is no function `{name}`", span, remedy)
         if call.settings:
             raise Refusal(f"`{name}` takes no settings", scope.place(call.settings[0].span))

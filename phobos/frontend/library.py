@@ -1,24 +1,40 @@
-"""The standard library: Phobos functions in `stdlib/`, in scope in every file."""
+"""The standard library: Phobos functions in `stdlib/`, in scope in every file.
 
-from collections.abc import Mapping
+A file of it is parsed when a program first calls one of its functions.
+"""
+
+import re
+from collections.abc import Collection, Mapping
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from phobos.frontend.parser import parse_program
 from phobos.frontend.problems import Report
 from phobos.frontend.spans import File
 from phobos.frontend.syntax import Function
 
+_DEFINITION = re.compile(r"^fn (\w+)", re.MULTILINE)
+
+
+def library_names() -> Collection[str]:
+    return _homes().keys()
+
+
+def library_function(name: str) -> Function | None:
+    file = _homes().get(name)
+    return None if file is None else _functions_in(file)[name]
+
 
 @cache
-def library_functions() -> Mapping[str, Function]:
-    """Parsed when a program first calls something that is neither its own nor a built-in."""
+def _homes() -> Mapping[str, File]:
+    paths = sorted(Path(__file__).with_name("stdlib").glob("*.ph"))
+    files = [File(f"stdlib/{p.name}", p.read_text("utf-8"), is_library=True) for p in paths]
+    return {name: file for file in files for name in _DEFINITION.findall(file.text)}
+
+
+@cache
+def _functions_in(file: File) -> Mapping[str, Function]:
     report = Report()
-    functions = {}
-    for path in files("phobos.frontend").joinpath("stdlib").iterdir():
-        if path.name.endswith(".ph"):
-            file = File(f"stdlib/{path.name}", path.read_text(encoding="utf-8"), is_library=True)
-            for function in parse_program(file, report).functions:
-                functions[function.name.text] = function
+    program = parse_program(file, report)
     assert not report, report.diagnostics()
-    return functions
+    return {function.name.text: function for function in program.functions}

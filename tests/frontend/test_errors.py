@@ -108,6 +108,7 @@ STATEMENTS = [
     ("var a: tile<f32>[»n, 8]", "must be a constant"),
     ("var a: tile<f32>[»0, 8]", "must be positive"),
     ("let v = t[:, :]\n»v = 0.0", "write through it"),
+    ("let v = t[:, :]\n»softmax(v)", "pass `v[:, :]`"),
     ("»t = X[0 :+ 1, 0 :+ 8]", "cannot copy 1x8 to 8x8"),
     ("t = »t + X[0 :+ 4, 0 :+ 8]", "cannot broadcast 8x8 with 4x8"),
     ("t = »t + line", "ranks must be equal"),

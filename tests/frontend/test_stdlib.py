@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from phobos.frontend.library import library_functions
+from phobos.frontend.library import library_names
 
 R, C = 8, 32
 erf = np.vectorize(math.erf)
@@ -306,4 +306,4 @@ def test_every_public_function_is_tested_and_documented():
         (here.parents[2] / "docs" / "stdlib.md").read_text("utf-8"),
     ):
         words = set(re.findall(r"\w+", text))
-        assert {name for name in library_functions() if name[0] != "_"} <= words
+        assert {name for name in library_names() if name[0] != "_"} <= words

@@ -61,6 +61,14 @@ def test_a_block_fold_may_repeat_in_a_loop(run):
     assert (out == 2016 * 10).all()
 
 
+@pytest.mark.parametrize("threads", [32, 64])
+def test_a_block_fold_may_steer_tile_statements(run, threads):
+    out = np.zeros(8, np.int32)
+    body = "let top = max<over ctx.thread>(ctx.thread); if top > 9 { OUT[:] = iota(0) + top }"
+    run(body, f"@launch({threads})", OUT=out)
+    assert_array_equal(out, np.arange(8) + threads - 1)
+
+
 def test_argmax_ignores_nan(run):
     x, out = np.arange(64, dtype=np.float32), np.ones(64, np.int32)
     x[30:] = np.nan

@@ -113,7 +113,9 @@ def _assign_name(cx: Context, node: syntax.Assign, name: syntax.Name) -> None:
     if symbol.role != "var":
         what, remedy = _IMMUTABLE[symbol.role]
         if isinstance(old, Memory) and old.kind != "tile":
-            remedy = f"write through it with `{name.text}[{', '.join(':' * len(old.shape))}] = ..`"
+            whole = f"{name.text}[{', '.join(':' * len(old.shape))}]"
+            is_argument = node.span.call is not name.span.call
+            remedy = f"pass `{whole}`" if is_argument else f"write through it with `{whole} = ..`"
         message = f"cannot assign to `{name.text}`, which is {what}"
         raise Refusal(message, node.span, remedy, related=[(symbol.span, "declared here")])
     if isinstance(old, Memory):

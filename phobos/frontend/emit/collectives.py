@@ -122,15 +122,15 @@ def _fold(cx: Context, call: Call, group: _Group, value: Scalar, combine: _Combi
         spread.include(value.spread, up_to=Level.WARP if group.width == LANES else Level.LANE)
         return Scalar(value.type, value.value, spread)
     warps = cx.threads // LANES
-    if warps > 1:
-        number = _as_number(cx, value)
-        partials = memory.temporary(cx, f"{call.function.text}.warps", number.type, (warps,))
-        with _only_first(cx, "lane"):
-            memory.write_point(cx, partials, [scalars.launch_id(cx, "warp")], number)
-        memory.barrier(cx)
-        for warp in range(warps):
-            part = _as_before(cx, memory.read_point(cx, partials, [cx.number(warp)]), value)
-            value = combine(value, part) if warp else part
+    # Even one warp goes through memory: that is how the passes see that the result is uniform.
+    number = _as_number(cx, value)
+    partials = memory.temporary(cx, f"{call.function.text}.warps", number.type, (warps,))
+    with _only_first(cx, "lane"):
+        memory.write_point(cx, partials, [scalars.launch_id(cx, "warp")], number)
+    memory.barrier(cx)
+    for warp in range(warps):
+        part = _as_before(cx, memory.read_point(cx, partials, [cx.number(warp)]), value)
+        value = combine(value, part) if warp else part
     return Scalar(value.type, value.value)
 
 
