@@ -30,13 +30,32 @@ class Effect(Enum):
     OTHER = auto()
 
 
+class Mixing(Enum):
+    """How far one bit of a pure instruction's operands can reach into its results."""
+
+    BITS = auto()  # bits are only moved, masked or merged, and never inverted
+    HALVES = auto()  # two 16-bit operations side by side
+    ALL = auto()
+
+    @staticmethod
+    def of(opcode: str) -> "Mixing":
+        name = opcode.partition(".")[0]
+        if name in ("mov", "prmt", "shl", "shr", "and", "or", "bfe", "bfi"):
+            return Mixing.BITS
+        is_paired = name in ("add", "sub", "mul", "fma", "min", "max", "neg", "abs")
+        return Mixing.HALVES if is_paired and opcode.endswith("16x2") else Mixing.ALL
+
+
 @dataclass(eq=False, slots=True)
 class Instruction:
     index: int
     run: Run = field(init=False)
     reads: list[int] = field(default_factory=list)
     writes: list[int] = field(default_factory=list)
+    # By slot: an operand may be the low part of a wider register.
+    read_bytes: dict[int, int] = field(default_factory=dict)
     effect: Effect = Effect.OTHER
+    mixing: Mixing = Mixing.ALL
     guard: Reader | None = None
     guard_slot: int | None = None
     # Called with the threads that a guard keeps out.
@@ -57,7 +76,7 @@ class Decoder:
         self.symbols = symbols
         self.name, *self.modifiers = statement.opcode.split(".")
         self.texts: list[str] = _OPERAND.findall("".join(statement.operands.split()))
-        self.instruction = Instruction(index)
+        self.instruction = Instruction(index, mixing=Mixing.of(statement.opcode))
 
     def flag(self, name: str) -> bool:
         if name in self.modifiers:
@@ -100,6 +119,8 @@ class Decoder:
             return lambda registers: ~plain(registers)
         slot, declared = self.symbols.register(self.scope, text) or self._fixed(text, scalar)
         self.instruction.reads.append(slot)
+        sizes = self.instruction.read_bytes
+        sizes[slot] = max(scalar.bytes, sizes.get(slot, 0))
         dtype = scalar.dtype
         if declared.bits < scalar.bits or (declared is PRED) != (scalar is PRED):
             raise UnsupportedError(f"`{text}` is a .{declared.name}, not a .{scalar.name}")

@@ -140,6 +140,32 @@ def test_using_unwritten_bytes(fault, use):
     assert all(text in message for text in ("byte 200 of tile `x`", "thread 50", "demo.ph:5"))
 
 
+HALF_WRITTEN = f"{WORDS} st.shared.u16 [%r1], %t; ld.shared.u32 %r2, [%r1];"
+
+
+@pytest.mark.parametrize(
+    ("written_half", "unwritten_half"),
+    [
+        ("cvt.u32.u16 %r0, %r2;", "shr.u32 %r0, %r2, 16;"),
+        ("and.b32 %r0, %r2, 0xFFFF;", "and.b32 %r0, %r2, 0x10000;"),
+        ("prmt.b32 %r0, %r2, 0, 0x4410;", "prmt.b32 %r0, %r2, 0, 0x4420;"),
+        ("bfe.u32 %r0, %r2, 0, 16;", "add.u32 %r0, %r2, 0; and.b32 %r0, %r0, 0xFFFF;"),
+        (
+            "mov.b32 {%h0, %h1}, %r2; cvt.u32.u16 %r0, %h0;",
+            "mov.b32 {%h0, %h1}, %r2; cvt.u32.u16 %r0, %h1;",
+        ),
+        (
+            "add.f16x2 %r2, %r2, %b; cvt.u32.u16 %r0, %r2;",
+            "add.f16x2 %r2, %r2, %b; shr.u32 %r0, %r2, 16;",
+        ),
+    ],
+)
+def test_a_load_may_be_wider_than_what_was_written(results, fault, written_half, unwritten_half):
+    assert results(HALF_WRITTEN + written_half).tolist() == list(range(64))
+    body = f"{HALF_WRITTEN} {unwritten_half} st.global.u32 [%w0], %r0;"
+    fault("uninitialized", body, np.zeros(64, np.int32))
+
+
 @pytest.mark.parametrize("discard", ["selp.b32 %r0, %r0, 0, %p0;", "@!%p0 mov.u32 %r0, 0;"])
 def test_discarding_unwritten_bytes_is_no_fault(results, discard):
     body = f"""setp.lt.u32 %p0, %t, 50; shl.b32 %r1, %t, 3; @%p0 st.shared.u32 [%r1], %t;

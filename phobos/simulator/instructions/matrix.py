@@ -92,9 +92,10 @@ def _load_matrices(decoder: Decoder) -> Run:
         for number, write in enumerate(writers):
             write(registers, join(distribute(data.view(np.uint16), number)))
         if unwritten is not None:
-            halves = np.maximum(unwritten[..., ::2], unwritten[..., 1::2])
             for number, slot in enumerate(slots):
-                threads.poison[slot] = poison.marks(access.instruction, distribute(halves, number))
+                bytes = np.stack([distribute(unwritten[..., n::2], number) for n in (0, 1)], axis=3)
+                offsets = bytes.reshape(len(bytes), -1, 4)
+                threads.poison[slot] = poison.marks(access.instruction, offsets)
 
     return run
 
