@@ -1,11 +1,11 @@
 """tile-barriers"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from phobos_dialects import tile
 from phobos_passes.analysis.affine import Integers
@@ -105,11 +105,27 @@ class _Orderer:
             )
         body = [inner for block in blocks for inner in block]
         once = self.sequence(body)
+        if isinstance(op, scf.ForOp) and once.fences:
+            return self._fenced_loop(op, body, once)
         again = self.sequence(body, (aged(use, op) for use in once.pending))
         if isinstance(op, scf.ForOp):
             return _Effect(again.exposed, again.pending, again.fences and bool(trip_count(op)))
         test = self.sequence(blocks[0])
         return _Effect(again.exposed, again.pending | test.pending, test.fences)
+
+    def _fenced_loop(self, loop: scf.ForOp, body: Sequence[Operation], once: _Effect) -> _Effect:
+        """With a barrier in each iteration only neighbours can meet, so slots can be followed."""
+        arguments = loop.body.block.args[1:]
+        following: dict[SSAValue, SSAValue] = dict(zip(body[-1].operands, arguments, strict=True))
+        again = self.sequence(body, (aged(use, loop, following) for use in once.pending))
+        initial: dict[SSAValue, SSAValue] = dict(zip(arguments, loop.iter_args, strict=True))
+        exposed = frozenset(
+            replace(use, stage=(initial.get(use.stage[0], use.stage[0]), use.stage[1]))
+            if use.stage
+            else use
+            for use in again.exposed
+        )
+        return _Effect(exposed, again.pending, bool(trip_count(loop)))
 
     def _uses(self, op: Operation) -> list[Use]:
         # A store of one value to one place by all threads acts for the block, as a statement does.

@@ -13,6 +13,7 @@ from phobos_dialects.chips import Chip
 from phobos_passes import progress, summary
 from phobos_passes.analysis.footprint import allocated_bytes, budget, tenants
 from phobos_passes.analysis.structure import ancestors, blocks_of, unroll_factor, walk
+from phobos_passes.barriers import BarriersPass
 from phobos_passes.base import TilePass
 from phobos_passes.lowering.context import refuse
 from phobos_passes.lowering.kernels import entry_name, lower_kernel
@@ -46,6 +47,8 @@ class ConvertToNvvmPass(TilePass):
     def run(self, kernel: tile.KernelOp, module: ModuleOp) -> None:
         _check_values(kernel)
         _check_buffers(kernel, progress.chip_of(module))
+        # Adds nothing to ordered IR, but whoever edited it since may have left a race.
+        BarriersPass().run(kernel, module)
         target = module.body.block.last_op
         assert isinstance(target, gpu.ModuleOp)
         summary.attach(lower_kernel(kernel, target.body.block), kernel, entry_name(kernel))

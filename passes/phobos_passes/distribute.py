@@ -9,9 +9,10 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from phobos_dialects import tile
+from phobos_dialects.chips import LANES
 from phobos_dialects.layout import mma
 from phobos_dialects.layout.registers import Layout, bits
-from phobos_dialects.layout.shared import GRANULE_BYTES
+from phobos_dialects.layout.shared import GRANULE_BYTES, LINE_BYTES
 from phobos_dialects.layout.tilings import coalesced
 from phobos_passes.analysis import dots
 from phobos_passes.analysis.affine import Integers
@@ -23,7 +24,7 @@ from phobos_passes.decisions import Decision, add_reason, record
 from phobos_passes.rewrites.dot_steps import emit_steps
 from phobos_passes.rewrites.editing import Cursor, erase
 from phobos_passes.rewrites.exchange import convert
-from phobos_passes.rewrites.simplify import allow_contraction, remove_unneeded
+from phobos_passes.rewrites.simplify import allow_contraction, convert_sums_by_bias, remove_unneeded
 
 _SECTOR_BYTES = 32
 _MOST_OPERAND_BYTES = 256
@@ -50,6 +51,7 @@ class DistributePass(TilePass):
                     'remove the layouts, or list "tile-distribute" in the module\'s `tile.passes`'
                 )
                 raise tile.TileError(tile.Problem(message, op.location, help=[remedy]))
+        convert_sums_by_bias(kernel)
         remove_unneeded(kernel, module)
         allow_contraction(kernel)
         _Distribution(kernel).rewrite()
@@ -227,7 +229,12 @@ class _Distribution:
     def _coalesced(self, places: list[Place]) -> Layout:
         shape = [size.constant for size in places[0].sizes]
         vector = min(widest_vector(place, self.integers) for place in places)
-        return coalesced(shape, self.kernel.warp_count, vector, places[0].element_bytes)
+        element_bytes = places[0].element_bytes
+        # Past a cache line, longer runs gain nothing, and a thread's next vector shares its pointer.
+        lanes = min(LANES, LINE_BYTES // (vector * element_bytes))
+        if prod(shape[:-1]) % (LANES // lanes * self.kernel.warp_count):
+            lanes = LANES
+        return coalesced(shape, self.kernel.warp_count, vector, element_bytes, row_lanes=lanes)
 
     def _segment_bytes(self, place: Place, layout: Layout) -> int:
         """How much of a row the lanes of one request cover without a gap."""

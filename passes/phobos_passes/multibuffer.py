@@ -11,6 +11,7 @@ from phobos_dialects.chips import Chip
 from phobos_dialects.tile.kernel import MAX_STAGES
 from phobos_passes import progress
 from phobos_passes.allocate import check_budget
+from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.footprint import EXCHANGES, Tenant, budget, economise, tenants, timeline
 from phobos_passes.analysis.overdraft import itemise, remedies
 from phobos_passes.analysis.pressure import registers_in
@@ -18,10 +19,11 @@ from phobos_passes.analysis.streams import Fill, Streams, loops, streams
 from phobos_passes.analysis.structure import allocs, ancestors, loop_name, trip_count, walk
 from phobos_passes.base import TilePass
 from phobos_passes.decisions import Decision, record
-from phobos_passes.rewrites.asynchrony import overlap_copies
+from phobos_passes.rewrites.asynchrony import make_async, overlap_copies
 from phobos_passes.rewrites.editing import remove_dead_code
 from phobos_passes.rewrites.exchange import dissolve
 from phobos_passes.rewrites.rings import pipeline_loop
+from phobos_passes.rewrites.schedule import schedule
 
 _SMALL_STAGE_BYTES = 16_384
 
@@ -32,7 +34,8 @@ class PipelinePass(TilePass):
 
     A loop's leading copies are pipelined together or not at all; its other loads join them if room
     remains. Unless the option `stages` or `@pipeline(stages = n)` fixes it, the depth is the
-    greatest that costs no resident block.
+    greatest that leaves two blocks on an SM. In a loop of dots, the copies are spread between the
+    steps, and the next iteration's first fragments are loaded before this one's last step.
     """
 
     name = "tile-pipeline"
@@ -55,13 +58,13 @@ class PipelinePass(TilePass):
         # Inner loops run most often, so they get the room first.
         for loop in sorted(named or loops(kernel), key=lambda loop: -len(list(ancestors(loop)))):
             choice = _choose(kernel, loop, chip)
-            outcome = f"{choice.depth} stages" if isinstance(choice, _Choice) else "not pipelined"
-            record(kernel, Decision("loop", loop_name(loop), outcome, choice.reason, loop.location))
+            name, location = loop_name(loop), loop.location
             if isinstance(choice, _Choice):
-                pipeline_loop(kernel, loop, choice.fills, choice.depth)
-                pipelined = True
+                outcome, pipelined = _apply(kernel, loop, choice), True
             else:
+                outcome = "not pipelined"
                 refusals.append(choice)
+            record(kernel, Decision("loop", name, outcome, choice.reason, location))
         too_big = [refusal for refusal in refusals if refusal.tenants]
         if mode == "on" and (not pipelined or (kernel.stages and too_big)):
             raise tile.TileError(
@@ -88,6 +91,14 @@ class _Refusal:
     reason: str
     tenants: Sequence[Tenant] = ()
     """What did not fit, if that is the reason."""
+
+
+def _apply(kernel: tile.KernelOp, loop: scf.ForOp, choice: _Choice) -> str:
+    integers = Integers(kernel)
+    is_async = [make_async(kernel, fill.copy, integers) for fill in choice.fills]
+    loop, copies = pipeline_loop(kernel, loop, choice.fills, choice.depth)
+    rotated = all(is_async) and schedule(kernel, loop, copies)
+    return f"{choice.depth} stages" + ", fragments loaded a step ahead" * rotated
 
 
 class _Trial:

@@ -46,9 +46,9 @@ def best_accumulator(m: int, n: int, warps: int, whole_rows: bool) -> Layout:
     dots in registers. It is granted unless that more than doubles a warp's work.
     """
 
-    def work(layout: Layout) -> tuple[int, int]:
+    def work(layout: Layout) -> tuple[int, int, int]:
         blocks_m, blocks_n = blocks(layout)
-        return blocks_m * blocks_n, 2 * blocks_m + blocks_n + blocks_n % 2
+        return blocks_m * blocks_n, 2 * blocks_m + blocks_n + blocks_n % 2, blocks_n
 
     splits = [accumulator(m, n, *split) for split in factorisations(warps, 2)]
     best = min(splits, key=work)

@@ -94,6 +94,8 @@ def _matrix_access(place: Place, layout: Layout) -> Access | None:
         return None
     others = [digit for digit in registers if digit not in in_word]
     matrices = [digit for digit in others if digit.size == 2][:2]
+    if not matrices and instruction == "ldmatrix":
+        return None  # An ordinary load moves one word just as well.
     addressing = Layout.of(
         layout.shape,
         register=[digit for digit in others if digit not in matrices],

@@ -152,6 +152,19 @@ class Integers:
                 return self._common(op.operands)
         return 1
 
+    def is_natural(self, form: Affine) -> bool:
+        """Whether `form` is a sum of parts that are not negative."""
+
+        def natural(atom: Atom) -> bool:
+            if isinstance(atom, Extent) or isinstance(atom.owner, tile.IdOp):
+                return True
+            if isinstance(atom, BlockArgument) and atom.index == 0:
+                loop = atom.owner.parent_op()
+                return isinstance(loop, scf.ForOp) and self.is_natural(self.form(loop.lb))
+            return (self.range(Affine.of(atom)) or (-1,))[0] >= 0
+
+        return form.constant >= 0 and all(n > 0 and natural(atom) for atom, n in form.terms)
+
     def range(self, form: Affine) -> tuple[int, int] | None:
         """The least and greatest value of `form`, if both are known."""
         low = high = form.constant

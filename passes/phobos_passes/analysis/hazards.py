@@ -1,5 +1,6 @@
 """When two accesses by one block need a barrier between them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from xdsl.dialects import scf
@@ -7,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from phobos_dialects import tile
 from phobos_dialects.layout.registers import Layout
+from phobos_passes.analysis.accesses import plan
 from phobos_passes.analysis.affine import Affine, Extent, Integers
 from phobos_passes.analysis.places import resolve
 from phobos_passes.analysis.structure import Touch, constant_of, is_inside
@@ -51,6 +53,8 @@ def describe(touch: Touch, by_thread: bool, integers: Integers) -> Use:
         layout = op.layout.data
     elif isinstance(op, tile.LoadOp | tile.StoreOp):
         layout = tile.layout_of((op.result if isinstance(op, tile.LoadOp) else op.value).type)
+    if isinstance(op, tile.LoadOp) and any(access.matrices for access in plan(op, integers)):
+        layout = None  # Other lanes fetch a thread's elements for it.
     static = tuple(size.value or tile.DYNAMIC for size in place.extents)
     is_box = isinstance(op, tile.LoadOp | tile.StoreOp | tile.CopyOp)
     spans: tuple[Span | None, ...] = ()
@@ -59,8 +63,14 @@ def describe(touch: Touch, by_thread: bool, integers: Integers) -> Use:
     return Use(place.root, touch.writes, by_thread, spans, stage, layout)
 
 
-def aged(use: Use, loop: Operation) -> Use:
-    """The same access, as later iterations of `loop` see it."""
+def aged(use: Use, loop: Operation, following: Mapping[SSAValue, SSAValue] | None = None) -> Use:
+    """The same access, as later iterations of `loop` see it.
+
+    If only the next iteration can, `following` gives the names that carried values have there.
+    """
+    stage = use.stage
+    if stage and is_inside(stage[0], loop):
+        stage = (following[stage[0]], stage[1]) if following and stage[0] in following else None
     counter = loop.body.block.args[0] if isinstance(loop, scf.ForOp) else None
     step = constant_of(loop.step) if isinstance(loop, scf.ForOp) else None
 
@@ -79,7 +89,7 @@ def aged(use: Use, loop: Operation) -> Use:
     return replace(
         use,
         spans=tuple(map(earlier, use.spans)),
-        stage=None if use.stage and is_inside(use.stage[0], loop) else use.stage,
+        stage=stage,
         layout=None if use.stage else use.layout,
         is_stale=is_inside(use.root, loop),
     )

@@ -22,7 +22,7 @@ class Uniformity:
         pending: list[SSAValue] = []
         for op in ops:
             by_thread = isinstance(op, tile.IdOp) and not op.field.data.startswith("block")
-            if by_thread or isinstance(op, tile.ShuffleOp | tile.AtomicOp):
+            if by_thread or isinstance(op, tile.AtomicOp):
                 pending += op.results
         self.varying = set(pending)
         followers = _followers(ops) if pending else {}

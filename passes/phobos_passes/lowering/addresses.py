@@ -34,10 +34,12 @@ def _buffer_start(c: Context, place: Place) -> tuple[Value, int]:
         slot = c.scalar(place.stage.slot).resized(i32)
         if slot.constant is not None:
             slot = c.b.constant((slot.constant + ahead) % stages)
+        elif ahead and stages == lowest_bit(stages):
+            slot = slot + ahead & stages - 1
         elif ahead:
             wraps = slot.compare("ult", stages - ahead)
             slot = c.b.select(wraps, slot + ahead, slot - (stages - ahead))
-        start = slot * alloc.buffer.storage.size_bytes
+        start = _once_per_iteration(slot * alloc.buffer.storage.size_bytes)
     return start, alloc.offset.value.data
 
 
@@ -69,7 +71,7 @@ def _shared_pointers(c: Context, place: Place, position: Sequence[Value]) -> Poi
         if phase not in bases:
             assert c.shared_memory is not None
             offset = storage.offset(row + phase[0], byte + phase[1])
-            bases[phase] = c.b.offset(c.shared_memory, start + offset)
+            bases[phase] = c.b.offset(c.b.offset(c.shared_memory, offset), start)
         periods = storage.unswizzled_offset(rows - phase[0], bytes - phase[1])
         return c.b.offset(bases[phase], constant_start + periods)
 
@@ -84,31 +86,38 @@ def _byte_strides(c: Context, place: Place) -> list[Value]:
 
 
 def _global_pointers(c: Context, place: Place, position: Sequence[Value]) -> Pointers:
-    strides, zero = _byte_strides(c, place), c.b.constant(0, i64)
-    by_depth: dict[int, Value] = {}
-    for start, at, stride in zip(place.origin, position, strides, strict=True):
-        groups = {0: Affine()}
+    parts: dict[tuple[int, int], Value] = {(0, axis): at for axis, at in enumerate(position)}
+    for axis, start in enumerate(place.origin):
         for atom, factor in start.terms:
-            depth = c.atom(atom).depth
-            groups[depth] = groups.get(depth, Affine()) + Affine.of(atom) * factor
-        for depth, group in groups.items():
-            index = c.evaluate(group) + (0 if depth else at)
-            by_depth[depth] = by_depth.get(depth, zero) + index.resized(i64) * stride
-    base = c.b.offset(c.tensors[place.root].pointer, by_depth.pop(0))
-    moving = zero
-    for depth in sorted(by_depth):
-        moving = moving + by_depth[depth]
+            key = (c.atom(atom).depth, axis)
+            parts[key] = c.evaluate(Affine.of(atom) * factor) + parts.get(key, 0)
+    base, strides = c.tensors[place.root].pointer, _byte_strides(c, place)
+    constant = 0
+    for start, stride in zip(place.origin, strides, strict=True):
+        if stride.constant is None:
+            base = c.b.offset(base, stride * start.constant)
+        else:
+            constant += stride.constant * start.constant
+    for depth, axis in sorted(parts):
+        base = c.b.offset(base, parts[depth, axis].resized(i64) * strides[axis])
+    base = _once_per_iteration(base)
 
     def pointer(step: Coordinate) -> Value:
-        fixed, constant = zero, 0
-        for start, n, stride in zip(place.origin, step, strides, strict=True):
-            if stride.constant is None:
-                fixed = fixed + stride * (start.constant + n)
-            else:
-                constant += stride.constant * (start.constant + n)
-        return c.b.offset(c.b.offset(c.b.offset(base, fixed), moving), constant)
+        moved = base
+        for n, stride in zip(step, strides, strict=True):
+            moved = c.b.offset(moved, stride * n)
+        return c.b.offset(moved, constant)
 
     return pointer
+
+
+def _once_per_iteration(value: Value) -> Value:
+    """Hides how a loop's address came about, or LLVM would keep a counter for each of its users."""
+    if not value.depth:
+        return value
+    bits, register = (32, "r") if value.type is i32 else (64, "l")
+    text = f"mov.b{bits} $0, $1;"
+    return value.builder.pure_assembly(text, [f"={register}", register], [value], value.type)
 
 
 def run_pointers(

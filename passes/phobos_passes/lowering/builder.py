@@ -31,6 +31,9 @@ Properties = Mapping[str, Attribute]
 
 _COMPARISONS = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _WRAPPING: Properties = {"overflowFlags": arith.IntegerOverflowAttr("none")}
+_EXACT_SUM: Properties = {
+    "overflowFlags": arith.IntegerOverflowAttr([arith.IntegerOverflowFlag.NSW])
+}
 _FOLDS: dict[type[Operation], tuple[Callable[[int, int], int], int | None, Properties]] = {
     # How to fold, the right operand that changes nothing, and the op's properties.
     arith.AddiOp: (operator.add, 0, _WRAPPING),
@@ -107,6 +110,12 @@ class Value:
 
     def __rshift__(self, other: "Value | int") -> "Value":
         return self.builder.integer_op(arith.ShRSIOp, self, other)
+
+    def plus_exactly(self, other: "Value") -> "Value":
+        """A sum that is not used if it overflows, which lets LLVM turn counters into pointers."""
+        if other.constant == 0:
+            return self
+        return self.builder.pure(arith.AddiOp, (self, other), self.type, _EXACT_SUM, "exact")
 
     def compare(self, predicate: str, other: "Value | int") -> "Value":
         lhs, rhs = self.builder.alike(self, other)
@@ -259,6 +268,12 @@ class Builder:
         return [
             self.emit(llvm.ExtractValueOp, (value,), (type,), _field(i))[0] for i in range(count)
         ]
+
+    def pure_assembly(
+        self, text: str, constraints: Sequence[str], operands: Sequence[Value], type: Attribute
+    ) -> Value:
+        properties = _assembly(text, ",".join(constraints), touches_memory=False)
+        return self.pure(llvm.InlineAsmOp, operands, type, properties, text)
 
     def assembly(
         self,

@@ -40,6 +40,8 @@ class Context:
     tensors: dict[SSAValue, Tensor] = field(default_factory=dict)
     values: dict[SSAValue, Sequence[Element]] = field(default_factory=dict)
     """A thread's elements of each value, by register. A scalar has one."""
+    enabled: Sequence[Value] = ()
+    """The conditions under which copies are being made."""
 
     def __post_init__(self) -> None:
         # The mask tells LLVM the range of the id, which simplifies most layout arithmetic.
@@ -107,16 +109,26 @@ class Context:
             total = total + value.resized(type) * factor
         return total + form.constant
 
-    def holds(self, bound: Bound, position: Value, step: int = 0) -> Value:
-        """Whether the element `step` past `position` is within the bound."""
+    def _extent(self, bound: Bound) -> Value:
         extent = self.evaluate(bound.extent)
-        is_length = all(isinstance(atom, Extent) and n > 0 for atom, n in bound.extent.terms)
-        if not is_length or bound.extent.constant < 0:
-            zero = self.b.constant(0, extent.type)
-            extent = self.b.select(extent.compare("sgt", zero), extent, zero)
+        if self.integers.is_natural(bound.extent):
+            return extent
+        zero = self.b.constant(0, extent.type)
+        return self.b.select(extent.compare("sgt", zero), extent, zero)
+
+    def holds(self, bound: Bound, index: Value, step: int = 0) -> Value:
+        """Whether the element `step` past `index` is within the bound."""
+        at = index + self.evaluate(bound.start.variable) + (bound.start.constant + step)
         # Compared without sign, a negative position is out of bounds too.
-        at = position + self.evaluate(bound.start.variable) + (bound.start.constant + step)
-        return at.compare("ult", extent)
+        return at.compare("ult", self._extent(bound))
+
+    def holds_for_thread(self, bound: Bound, origin: Value, step: int) -> Value:
+        """The same from a thread's origin, where all its requests can share one register."""
+        if not bound.start.terms or not self.integers.is_natural(bound.start + step):
+            return self.holds(bound, origin, step)
+        extent, at = self.b.alike(self._extent(bound), origin + self.evaluate(bound.start.variable))
+        left = self.b.intrinsic("llvm.usub.sat", (extent, at), extent.type)
+        return left.compare("ugt", bound.start.constant + step)
 
 
 def refuse(op: Operation, cause: str, remedy: str = "") -> tile.TileError:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from phobos_dialects import tile
 from phobos_passes.analysis.structure import (
     blocks_of,
     constant_of,
+    is_pure,
     terminator,
     trip_count,
     unroll_factor,
@@ -61,22 +62,27 @@ def _run(c: Context, block: Block, arguments: Sequence[Value]) -> list[Value]:
     return _flatten(c, last.operands)
 
 
-def _loop(
-    c: Context, op: scf.ForOp, bounds: tuple[Value, Value], carried: list[Value], copies: int
-) -> list[Value]:
-    """A loop with `copies` of the body a trip. With several, it also gives where it stopped."""
-    start, stop = bounds
-    step = c.scalar(op.step)
-    initial = [*carried, start] if copies > 1 else carried
-    types = [value.type for value in initial]
-    body = Block(arg_types=[start.type, *types])
-    with c.b.inside(body, is_loop=True) as (counter, *state):
-        state = state[: len(carried)]
+def _loop(c: Context, op: scf.ForOp, state: list[Value], copies: int) -> list[Value]:
+    """Run `copies` of the body a trip, while that many iterations remain.
+
+    The state is whether any remains, the counter, and what is carried. Asking before the counter
+    is advanced ends a loop whose bound is near the largest index, where the counter would wrap.
+    """
+    stop, step = c.scalar(op.ub), c.scalar(op.step)
+    types = [value.type for value in state]
+    test, body = Block(arg_types=types), Block(arg_types=types)
+    with c.b.inside(test, is_loop=True) as arguments:
+        remains, counter, *_ = arguments
+        if copies > 1:
+            enough = counter.compare("slt", stop - step * (copies - 1))
+            remains = c.b.select(remains, enough, c.b.constant(0, i1))
+        c.b.emit(scf.ConditionOp, [remains, *arguments])
+    with c.b.inside(body, is_loop=True) as (_, counter, *carried):
         for copy in range(copies):
-            state = _run(c, op.body.block, [counter + step * copy, *state])
-        c.b.emit(scf.YieldOp, [*state, counter + step * copies] if copies > 1 else state)
-    operands = [start, stop - step * (copies - 1), step * copies, *initial]
-    return c.b.emit(scf.ForOp, operands, types, blocks=[body])
+            carried = _run(c, op.body.block, [counter.plus_exactly(step * copy), *carried])
+        remains = counter.compare("slt", stop - step * copies)
+        c.b.emit(scf.YieldOp, [remains, counter.plus_exactly(step * copies), *carried])
+    return c.b.emit(scf.WhileOp, state, types, blocks=[test, body])
 
 
 def _for(c: Context, op: scf.ForOp) -> None:
@@ -87,15 +93,28 @@ def _for(c: Context, op: scf.ForOp) -> None:
         for trip in range(trips):
             carried = _run(c, op.body.block, [start + step * trip, *carried])
     else:
-        if copies > 1:
-            *carried, start = _loop(c, op, (start, stop), carried, copies)
-        if copies == 1 or trips is None or trips % copies:
-            carried = _loop(c, op, (start, stop), carried, 1)
+        state = _loop(c, op, [start.compare("slt", stop), start, *carried], copies)
+        if copies > 1 and (trips is None or trips % copies):
+            state = _loop(c, op, state, 1)
+        carried = state[2:]
     _bind(c, op.results, carried)
+
+
+def _only_starts_copies(op: scf.IfOp) -> bool:
+    *ops, _ = op.true_region.block.ops
+    copies = [inner for inner in ops if isinstance(inner, tile.CopyOp) and inner.is_async]
+    others = [inner for inner in ops if not is_pure(inner)]
+    return bool(copies) and copies == others and not op.false_region.blocks
 
 
 def _if(c: Context, op: scf.IfOp) -> None:
     condition, ways = c.scalar(op.cond), [Block(), Block()]
+    if _only_starts_copies(op):
+        # A branch would keep the assembler from moving the copies in among other instructions.
+        c.enabled = [condition]
+        _run(c, op.true_region.block, [])
+        c.enabled = []
+        return
     for way, block in zip(ways, [*blocks_of(op), None], strict=False):
         with c.b.inside(way):
             c.b.emit(scf.YieldOp, [] if block is None else _run(c, block, []))

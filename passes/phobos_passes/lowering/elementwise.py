@@ -99,8 +99,7 @@ def _absolute(value: Value) -> Value:
 
 
 def _tanh(value: Value) -> Value:
-    text = "tanh.approx.f32 $0, $1;"
-    return value.builder.assembly(text, ["=f", "f"], [value], [f32], touches_memory=False)[0]
+    return value.builder.pure_assembly("tanh.approx.f32 $0, $1;", ["=f", "f"], [value], f32)
 
 
 _exp2 = partial(_llvm, "nvvm.ex2.approx.ftz.f")

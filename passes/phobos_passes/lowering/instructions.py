@@ -9,7 +9,7 @@ from functools import cache
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import UnitAttr, i8, i16, i32
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 
 from phobos_dialects import nvvm
 from phobos_passes.lowering.builder import (
@@ -27,7 +27,7 @@ SHARED = llvm.LLVMPointerType(integer_attribute(3, 64).value)
 
 _CONSTRAINTS = {8: "h", 16: "h", 32: "r", 64: "l"}
 """Bytes travel in 16-bit registers."""
-_INVARIANT = UnitAttr()
+_SET = UnitAttr()
 
 
 @cache
@@ -52,16 +52,22 @@ def load(
     width_bytes: int,
     *,
     read_only: bool = False,
+    as_written: bool = False,
     guard: Value | None = None,
     otherwise: Sequence[Value] = (),
 ) -> list[Value]:
-    """Where `guard` is false, the words are `otherwise`, or zero."""
+    """Where `guard` is false, the words are `otherwise`, or zero.
+
+    An access `as_written` is not merged with its neighbours, nor widened into another thread's.
+    """
     count = 8 * width_bytes // width_of(word)
     if guard is None:
         type = vector_of(word, count) if count > 1 else word
         (loaded,) = b.emit(llvm.LoadOp, (pointer,), (type,), _aligned(width_bytes))
-        if read_only:
-            loaded.ssa.owner.attributes["invariant"] = _INVARIANT  # type: ignore[union-attr]
+        assert isinstance(op := loaded.ssa.owner, Operation)
+        # xDSL does not know these two as properties. MLIR takes them as attributes too.
+        if read_only or as_written:
+            op.attributes["invariant" if read_only else "volatile_"] = _SET
         return [extract(loaded, index, word) for index in range(count)] if count > 1 else [loaded]
     held = i16 if word is i8 else word
     initial = [value.resized(held) for value in otherwise] or [b.constant(0, held)] * count
@@ -76,11 +82,21 @@ def load(
     return [value.resized(word) for value in words] if word is i8 else words
 
 
-def store(b: Builder, pointer: Value, words: Sequence[Value], guard: Value | None = None) -> None:
+def store(
+    b: Builder,
+    pointer: Value,
+    words: Sequence[Value],
+    guard: Value | None = None,
+    as_written: bool = False,
+) -> None:
     word, count = words[0].type, len(words)
     if guard is None:
         value = assemble(b, words) if count > 1 else words[0]
-        b.emit(llvm.StoreOp, (value, pointer), (), _aligned(width_of(word) // 8 * count))
+        properties = {
+            **_aligned(width_of(word) // 8 * count),
+            **({"volatile_": _SET} if as_written else {}),
+        }
+        b.emit(llvm.StoreOp, (value, pointer), (), properties)
         return
     b.assembly(
         f"@$0 {_opcode('st', pointer, word, count)} [$1], {_registers(2, count)};",

@@ -34,19 +34,21 @@ class _Side:
 
     def conditions(self, request: Request, tail: bool = True) -> list[Value]:
         return [
-            self.c.holds(bound, self.position[bound.axis], request.offset[bound.axis])
+            self.c.holds_for_thread(bound, self.position[bound.axis], request.offset[bound.axis])
             for bound in request.checks
             if tail or not bound.is_tail
         ]
 
     def may_write(self, request: Request) -> Value | None:
-        return self.c.b.all_of([*self.c.owns(self.access.addressing), *self.conditions(request)])
+        c = self.c
+        return c.b.all_of([*c.owns(self.access.addressing), *self.conditions(request), *c.enabled])
 
     def read(self, request: Request, otherwise: Sequence[Element] = ()) -> Sequence[Element]:
         b, access = self.c.b, self.access
         if request.is_void:
             return otherwise or [b.constant(0, self.element)] * len(request.registers)
-        pointer, guard = self.pointer(request.offset), b.all_of(self.conditions(request))
+        pointer = self.pointer(request.offset)
+        guard = b.all_of([*self.conditions(request), *self.c.enabled])
         if access.matrices:
             if guard is not None:
                 # Every lane has to give an address. What the tail receives does not matter.

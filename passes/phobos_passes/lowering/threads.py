@@ -73,6 +73,7 @@ def _read(c: Context, op: tile.ReadOp) -> None:
             word_type(element, width),
             width,
             read_only=is_read_only(c, run.place),
+            as_written=run.place.is_shared,
             guard=_guard(c, op, run, byte),
         )
         elements += pieces(words, element)
@@ -92,7 +93,7 @@ def _write(c: Context, op: tile.WriteOp) -> None:
         words = pack(
             c.b, elements[byte // size : (byte + width) // size], word_type(element, width)
         )
-        instructions.store(c.b, pointer(byte), words, _guard(c, op, run, byte))
+        instructions.store(c.b, pointer(byte), words, _guard(c, op, run, byte), run.place.is_shared)
 
 
 def shuffle(b: Builder, mode: str, value: Value, distance: Value, width: int = LANES) -> Value:

@@ -50,7 +50,11 @@ def _overlap_in(block: Block, kernel: tile.KernelOp, integers: Integers) -> None
     def land(at: Cursor) -> None:
         if last_copy is not None and flying:
             Cursor.after(last_copy).add(tile.CommitOp())
-            at.add(tile.WaitOp(later_groups, list(flying)))
+            wait = at.point.insert_before
+            if isinstance(wait, tile.WaitOp) and wait.pending.value.data <= later_groups:
+                wait.operands = [*wait.buffers, *flying]
+            else:
+                at.add(tile.WaitOp(later_groups, list(flying)))
         flying.clear()
 
     for op in list(block.ops):

@@ -70,6 +70,11 @@ def erase(op: Operation) -> None:
     Rewriter.erase_op(op)
 
 
+def move_before(op: Operation, anchor: Operation) -> None:
+    assert op.parent is not None
+    Rewriter.insert_op(op.parent.detach_op(op), InsertPoint.before(anchor))
+
+
 def rebuilt(op: Op, operands: Sequence[SSAValue], result_types: Sequence[Attribute]) -> Op:
     """An op like `op`, inserted before it, that takes over its regions."""
     new = op.create(

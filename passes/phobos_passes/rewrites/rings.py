@@ -17,12 +17,11 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from phobos_dialects import tile
-from phobos_passes.analysis.affine import Integers
+from phobos_dialects.layout.integers import lowest_bit
 from phobos_passes.analysis.streams import Fill, addressing_ops
-from phobos_passes.analysis.structure import is_pure, terminator, unchanging
+from phobos_passes.analysis.structure import is_pure, unchanging
 from phobos_passes.decisions import add_reason
-from phobos_passes.rewrites.asynchrony import make_async
-from phobos_passes.rewrites.editing import Cursor, also_yield, erase, retype, widened
+from phobos_passes.rewrites.editing import Cursor, also_yield, erase, move_before, retype, widened
 
 
 @dataclass(frozen=True)
@@ -30,77 +29,76 @@ class _Copier:
     """Starts a loop's copies for any iteration."""
 
     loop: scf.ForOp
-    fills: Sequence[Fill]
-    addressing: Sequence[Operation]
+    addressing: dict[Fill, list[Operation]]
+    is_async: bool
 
-    def start(self, at: Cursor, counter: SSAValue, steps: int, slot: SSAValue, ahead: int) -> None:
+    def start(
+        self, at: Cursor, counter: SSAValue, steps: int, slot: SSAValue, ahead: int
+    ) -> list[Operation]:
         """For the iteration `steps` after `counter`, into the stage `ahead` of `slot`."""
         loop = self.loop
         distance = at.value(arith.MuliOp(loop.step, at.constant(steps, loop.step.type)))
         # Moving the bound rather than the counter cannot overflow near the end of a long axis.
         exists = at.value(tile.CmpOp("lt", counter, at.value(arith.SubiOp(loop.ub, distance))))
-        body = Block()
-        inner = at.at_end(body)
-        mapping: dict[SSAValue, SSAValue] = {
-            loop.body.block.args[0]: inner.value(arith.AddiOp(counter, distance))
-        }
-        for op in self.addressing:
-            replace(inner, location=op.location).add(op.clone(mapping))
-        for fill in self.fills:
-            here = replace(inner, location=fill.copy.location)
+        later = at.value(arith.AddiOp(counter, distance))
+        started: list[Operation] = []
+        for fill, addressing in self.addressing.items():
+            body = Block()
+            inner = replace(at.at_end(body), location=fill.copy.location)
+            mapping: dict[SSAValue, SSAValue] = {loop.body.block.args[0]: later}
+            for op in addressing:
+                replace(inner, location=op.location).add(op.clone(mapping))
             copy = fill.copy.clone(mapping)
-            copy.operands[1] = here.value(tile.StageOp(fill.alloc.result, slot, ahead))
-            here.add(copy)
-        inner.add(scf.YieldOp())
-        at.add(scf.IfOp(exists, [], [body]))
-        at.add(tile.CommitOp())
+            copy.operands[1] = inner.value(tile.StageOp(fill.alloc.result, slot, ahead))
+            inner.add(copy)
+            inner.add(scf.YieldOp())
+            started.append(at.add(scf.IfOp(exists, [], [body])))
+        return [*started, at.add(tile.CommitOp())] if self.is_async else started
+
+
+def _next_slot(at: Cursor, slot: SSAValue, depth: int) -> SSAValue:
+    following = at.value(arith.AddiOp(slot, at.constant(1)))
+    if depth == lowest_bit(depth):
+        return at.value(arith.AndIOp(following, at.constant(depth - 1)))
+    wraps = at.value(tile.CmpOp("eq", following, at.constant(depth)))
+    return at.value(tile.SelectOp(wraps, at.constant(0), following))
 
 
 def pipeline_loop(
     kernel: tile.KernelOp, loop: scf.ForOp, fills: Sequence[Fill], depth: int
-) -> None:
-    steady, integers = unchanging(loop, kernel), Integers(kernel)
-    used = {op for fill in fills for op in addressing_ops(fill.copy.source, loop, steady) or ()}
-    addressing = [op for op in loop.body.block.ops if op in used]
-    for fill in fills:
-        make_async(kernel, fill.copy, integers)
-
-    before = Cursor.before(loop)
-    first_slot = before.constant(0)
+) -> tuple[scf.ForOp, list[Operation]]:
+    """Gives the new loop, whose last argument is the slot, and its guarded copies and commit."""
+    steady = unchanging(loop, kernel)
+    addressing = {fill: addressing_ops(fill.copy.source, loop, steady) or [] for fill in fills}
+    first_slot = Cursor.before(loop).constant(0)
     loop = widened(loop, [first_slot], [first_slot.type])
-    body, before = loop.body.block, Cursor.before(loop)
+    is_async = any(fill.copy.is_async for fill in fills)
+    body, copier = loop.body.block, _Copier(loop, addressing, is_async)
     slot = body.insert_arg(first_slot.type, len(body.args))
     slot.name_hint = "slot"
-    top = Cursor(InsertPoint.at_start(body), loop.location)
     for fill in fills:
-        alloc = fill.alloc
-        alloc.detach()  # type: ignore[no-untyped-call]
-        replace(before, location=alloc.location).add(alloc)
-        retype(alloc, replace(alloc.buffer, stages=depth))
-        add_reason(alloc, f"{depth} stages, because its loop is pipelined")
-        current = top.value(tile.StageOp(alloc.result, slot))
-        alloc.result.replace_uses_with_if(current, lambda use: use.operation is not current.owner)  # noqa: B023
+        move_before(fill.alloc, loop)
+        retype(fill.alloc, replace(fill.alloc.buffer, stages=depth))
+        add_reason(fill.alloc, f"{depth} stages, because its loop is pipelined")
 
-    copier = _Copier(loop, fills, addressing)
+    top = Cursor(InsertPoint.at_start(body), loop.location)
+    also_yield(body, [_next_slot(top, slot, depth)])
+    for fill in fills:
+        uses = list(fill.alloc.result.uses)
+        current = top.value(tile.StageOp(fill.alloc.result, slot))
+        for use in uses:
+            use.operation.operands[use.index] = current
+    if is_async:
+        top.add(tile.WaitOp(depth - 2, [fill.alloc.result for fill in fills]))
+
     for stage in range(depth - 1):
-        copier.start(before, loop.lb, stage, first_slot, stage)
-    top.add(tile.WaitOp(depth - 2, [fill.alloc.result for fill in fills]))
-    copies = {fill.copy for fill in fills}
+        copier.start(Cursor.before(loop), loop.lb, stage, first_slot, stage)
+    old = [fill.copy for fill in fills]
     # After a barrier that the source wrote here, the copies need no other.
-    work = next(
-        op
-        for op in body.ops
-        if not (
-            op in copies
-            or is_pure(op)
-            or isinstance(op, tile.WaitOp | tile.BarrierOp | tile.AllocOp)
-        )
-    )
-    copier.start(Cursor.before(work, loop.location), body.args[0], depth - 1, slot, depth - 1)
-    for copy in copies:
+    idle = tile.WaitOp | tile.BarrierOp | tile.AllocOp
+    work = next(op for op in body.ops if not (op in old or is_pure(op) or isinstance(op, idle)))
+    at = Cursor.before(work, loop.location)
+    started = copier.start(at, body.args[0], depth - 1, slot, depth - 1)
+    for copy in old:
         erase(copy)
-
-    end = Cursor.before(terminator(body), loop.location)
-    following = end.value(arith.AddiOp(slot, end.constant(1)))
-    wraps = end.value(tile.CmpOp("eq", following, end.constant(depth)))
-    also_yield(body, [end.value(tile.SelectOp(wraps, first_slot, following))])
+    return loop, started

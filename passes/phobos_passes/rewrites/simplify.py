@@ -1,13 +1,14 @@
 """Clean-ups that let later passes see through the way a kernel happens to be written."""
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp, f32
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from phobos_dialects import tile
 from phobos_passes import progress
+from phobos_passes.analysis import dots
 from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.liveness import is_debug_op
 from phobos_passes.analysis.structure import (
@@ -21,6 +22,7 @@ from phobos_passes.analysis.structure import (
 from phobos_passes.rewrites.editing import Cursor, erase, remove_dead_code
 
 _UNASKED_UNROLL = 8
+_BIAS, _BIAS_BITS = 1.5 * 2**23, 0x4B400000
 
 
 def remove_unneeded(kernel: tile.KernelOp, module: ModuleOp) -> None:
@@ -124,6 +126,25 @@ def _writes_between(first: Operation, last: Operation) -> bool:
             return True
         op = op.next_op
     return False
+
+
+def convert_sums_by_bias(kernel: tile.KernelOp) -> None:
+    """`f32(dot(a, b))` of int8 operands sums onto the bits of 1.5 * 2^23, then subtracts that.
+
+    It is exact while the sum is within 2^22, and sm_80 adds four times as fast as it converts.
+    """
+    for op in walk(kernel):
+        if not isinstance(op, tile.CastOp) or tile.element_of(op.result.type) != f32:
+            continue
+        dot = op.value.owner
+        if not isinstance(dot, tile.DotOp) or not op.value.has_one_use() or not is_zero(dot.acc):
+            continue
+        if dots.is_int8(dot) and dot.mnk[2] * 128 * 128 <= 1 << 22:
+            shape, before, at = tile.shape_of(op.value.type), Cursor.before(dot), Cursor.before(op)
+            dot.operands[2] = before.value(tile.SplatOp(before.constant(_BIAS_BITS), shape))
+            bias = at.value(tile.SplatOp(at.value(arith.ConstantOp(FloatAttr(_BIAS, f32))), shape))
+            biased = at.value(tile.IntrinsicOp("f32bits", [op.value]))
+            op.result.replace_all_uses_with(at.value(arith.SubfOp(biased, bias)))
 
 
 def allow_contraction(kernel: tile.KernelOp) -> None:

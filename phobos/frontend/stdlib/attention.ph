@@ -26,32 +26,35 @@ fn online_softmax(acc, m, l, s, v) {
   acc += dot(s, v)
 }
 
-// Scores are kept in units of log2(e), so that each weight is one multiply-add and one `exp2`.
+// The scale, in units of log2(e), is applied inside each weight's one multiply-add and `exp2`.
+// Its sign goes into the queries, so that the largest score stays the largest.
 // Whole blocks of keys need no mask; only a ragged last one gets it.
 fn attention(acc, q, K, V, scale, BR, BC) {
   let keys = extent(K, 0)
   let whole = keys / BC * BC
-  let c = f32(scale) * 1.4426950408889634
+  let c = abs(f32(scale)) * 1.4426950408889634
+  let queries = q * where(f32(scale) < 0.0, -1.0, 1.0)
   var m: tile<f32>[BR, 1] = -1.0e30
   var l: tile<f32>[BR, 1] = 0.0
   for first in range(0, whole, BC) {
     var k = K[first :+ BC, 0 :+ extent(q, 1)]
     var v = V[first :+ BC, 0 :+ extent(acc, 1)]
-    var s: tile<f32>[BR, BC] = dot_t(q, k)
-    _attend(acc, m, l, s, s * c, v)
+    var s: tile<f32>[BR, BC] = dot_t(queries, k)
+    _attend(acc, m, l, s, rowmax(s) * c, s * c, v)
   }
   if _ragged(K, BC) {
     var last_k = K[whole :+ BC, 0 :+ extent(q, 1)]
     var last_v = V[whole :+ BC, 0 :+ extent(acc, 1)]
-    var last_s: tile<f32>[BR, BC] = dot_t(q, last_k)
-    _attend(acc, m, l, last_s, where(iota(1) < keys - whole, last_s * c, -1.0e30), last_v)
+    var last_s: tile<f32>[BR, BC] = dot_t(queries, last_k)
+    last_s = where(iota(1) < keys - whole, last_s * c, -1.0e30)
+    _attend(acc, m, l, last_s, rowmax(last_s), last_s, last_v)
   }
   acc = acc * _rcp(max(l, 1.0e-30))
 }
 
 // One block of keys: `scores` is a formula in `s`, and `s` ends up holding the weights.
-fn _attend(acc, m, l, s, scores, v) {
-  let top = max(m, rowmax(scores))
+fn _attend(acc, m, l, s, largest, scores, v) {
+  let top = max(m, largest)
   let decay = exp2(m - top)
   s = exp2(scores - top)
   l = l * decay + rowsum(s)
