@@ -29,9 +29,18 @@ def full_context() -> Context:
     return context
 
 
+class _Printer(Printer):
+    def print_operation_type(self, op: Operation) -> None:
+        """xDSL puts a location in the middle of `scf.while`, and cannot read that back."""
+        if op.name == "scf.while" and not self.print_generic_format:
+            self.print_function_type(op.operand_types, op.result_types)
+        else:
+            super().print_operation_type(op)
+
+
 def print_module(module: ModuleOp, *, generic: bool = False, locations: bool = False) -> str:
     text = StringIO()
-    Printer(text, print_generic_format=generic, print_debuginfo=locations).print_op(module)
+    _Printer(text, print_generic_format=generic, print_debuginfo=locations).print_op(module)
     return text.getvalue() + "\n"
 
 

@@ -20,7 +20,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 import phobos
 from phobos import frontend
 from phobos.compiler import inputs
-from phobos.compiler.mlir_text import parse_module
+from phobos.compiler.mlir_text import parse_module, print_module
 from phobos.compiler.options import Options
 from phobos.compiler.reporting import reporting
 from phobos.compiler.verifier import verify
@@ -135,6 +135,8 @@ class PhobosOpt(xDSLOptMain):
         if target := self._ptx_target():
             return target.ptx(module, source)
         with reporting(source, f"the target `{self.args.target}`"):
+            if self.args.target == "mlir" and self.args.print_debuginfo:
+                return print_module(module, generic=self.args.print_op_generic, locations=True)
             return self.output_resulting_program(module)
 
     def _parse(self, source: Source) -> ModuleOp:
