@@ -1,0 +1,74 @@
+"""How the blocks of each GGUF type become the arguments of its projection.
+
+A file packs blocks of 18 to 210 bytes along each row, so most are only 2-byte aligned. Repacking
+gives each field an array of its own, indexed [position along K, output]. Neighbouring threads then
+read neighbouring, aligned bytes. The quants stay packed as they were.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from gguf import GGMLQuantizationType
+from gguf.quants import IQ2_XXS
+
+OUTPUTS_PER_BLOCK = 64
+
+
+@dataclass(frozen=True)
+class Format:
+    kernel: str
+    k_multiple: int
+    repack: Callable[[np.ndarray], dict[str, np.ndarray]]
+    """From bytes [N, blocks, bytes per block] to arguments by name."""
+
+
+def pieces(field: np.ndarray, piece_bytes: int) -> np.ndarray:
+    """[N, blocks, bytes] as [pieces, N, piece_bytes]."""
+    return field.reshape(len(field), -1, piece_bytes).transpose(1, 0, 2).copy()
+
+
+def halves(field: np.ndarray) -> np.ndarray:
+    """[N, blocks, 2] as f16 [blocks, N]."""
+    return pieces(field, 2).view(np.float16)[..., 0]
+
+
+def q8_0(blocks: np.ndarray) -> dict[str, np.ndarray]:
+    scale, quants = np.split(blocks, [2], axis=2)
+    return {"W": quants.copy().reshape(len(blocks), -1), "WS": halves(scale).astype(np.float32)}
+
+
+def q4_0(blocks: np.ndarray) -> dict[str, np.ndarray]:
+    scale, quants = np.split(blocks, [2], axis=2)
+    return {"Q": pieces(quants, 16), "D": halves(scale)}
+
+
+def q4_k(blocks: np.ndarray) -> dict[str, np.ndarray]:
+    head, quants = np.split(blocks, [16], axis=2)
+    return {"Q": pieces(quants, 16), "HEAD": pieces(head, 16)}
+
+
+def q6_k(blocks: np.ndarray) -> dict[str, np.ndarray]:
+    low, high, scales, scale = np.split(blocks, [128, 192, 208], axis=2)
+    return {
+        "LOW": pieces(low, 16),
+        "HIGH": pieces(high, 16),
+        "SCALES": pieces(scales, 1)[..., 0],
+        "D": halves(scale),
+    }
+
+
+def iq2_xxs(blocks: np.ndarray) -> dict[str, np.ndarray]:
+    scale, quants = np.split(blocks, [2], axis=2)
+    IQ2_XXS.init_grid()
+    table = IQ2_XXS.grid.astype(np.int8).reshape(1, -1)
+    return {"Q": pieces(quants, 8), "D": halves(scale), "TABLE": table}
+
+
+FORMATS = {
+    GGMLQuantizationType.Q8_0: Format("q8_projection", 128, q8_0),
+    GGMLQuantizationType.Q4_0: Format("q4_0_projection", 128, q4_0),
+    GGMLQuantizationType.Q4_K: Format("q4_k_projection", 256, q4_k),
+    GGMLQuantizationType.Q6_K: Format("q6_k_projection", 256, q6_k),
+    GGMLQuantizationType.IQ2_XXS: Format("iq2_xxs_projection", 256, iq2_xxs),
+}
