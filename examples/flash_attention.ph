@@ -1,7 +1,7 @@
 // Causal flash attention: O = softmax(scale Q K^T) V, where no token sees a later one.
 //
 // A row holds one token's heads side by side, D columns each. A block takes BR queries of one head,
-// and goes through the keys BC at a time. The scores `s` and the output `acc` never leave registers.
+// and goes through the keys BC at a time. The scores `s` and the sums `acc` stay in registers.
 @autotune(D in [64], BR in [128, 64], BC in [64, 32], THREADS in [256, 128])
 @launch(THREADS)
 @aligned(WIDTH = D)

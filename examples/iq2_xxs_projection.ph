@@ -1,7 +1,7 @@
 // Y = X W^T for IQ2_XXS weights, about two bits each, on int8 tensor cores.
 //
-// A group of 32 weights is two words of Q. Each byte of the first picks 8 magnitudes from TABLE. The
-// second holds 7 sign bits for each pick, and on top a 4-bit scale, which multiplies D.
+// A group of 32 weights is two words of Q. Each byte of the first picks 8 magnitudes from TABLE.
+// The second holds 7 sign bits for each pick, and on top a 4-bit scale, which multiplies D.
 //
 // In each step, every thread decodes one group into `w`, and then the block multiplies. Two stages
 // of `x` fit in 48 KB only because they are swizzled: padded, the kernel would take 52,224 bytes.

@@ -18,7 +18,8 @@ fn six_bits(is_first, byte, nibble) = where(is_first, byte & 63, byte >> 2 & 48 
 @launch(256)
 @aligned(N = 64, K = 256, GROUPS = 8)
 @dynshared @pipeline @swizzle
-kernel q4_k_projection(X: tensor<i8>[M, K], XS: tensor<f32>[M, GROUPS], XSUM: tensor<f32>[M, GROUPS],
+kernel q4_k_projection(X: tensor<i8>[M, K], XS: tensor<f32>[M, GROUPS],
+                       XSUM: tensor<f32>[M, GROUPS],
                        Q: tensor<i8>[GROUPS, N, 16], HEAD: tensor<i8>[BLOCKS, N, 16],
                        Y: tensor<f32>[M, N]) {
   let row = ctx.block.x * 128

@@ -1,7 +1,7 @@
 // Y = X W^T for Q6_K weights, on int8 tensor cores.
 //
-// A weight is D * scale * (q - 32), with a signed byte of SCALES for each 16. Of 128 weights, LOW has
-// the low four bits of q in 64 bytes, and HIGH the other two in 32, both filled from bit 0 upwards.
+// A weight is D * scale * (q - 32), with a signed byte of SCALES for each 16. Of 128 weights, LOW
+// has the low four bits of q in 64 bytes, and HIGH the other two in 32. Both fill from bit 0 up.
 
 // Four values of q in the top six bits of signed bytes, which comes to 4 * (q - 32).
 fn widen(low, high) = ((low & 0x0F0F0F0F) << 2 | (high & 0x03030303) << 6) ^ 0x80808080
