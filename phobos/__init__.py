@@ -22,6 +22,7 @@ __all__ = [
     "explain",
     "load",
     "lower",
+    "to_mlir",
     "tune",
 ]
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from phobos import frontend as frontend
     from phobos import simulator as simulator
     from phobos.compiler.driver import compile, lower
+    from phobos.compiler.ptx import to_mlir
     from phobos.compiler.tuning import tune
     from phobos.report.inspection import explain
     from phobos.report.swizzles import Swizzle
@@ -45,6 +47,7 @@ else:
         "explain": "report.inspection",
         "load": "runtime.module",
         "lower": "compiler.driver",
+        "to_mlir": "compiler.ptx",
         "tune": "compiler.tuning",
     }
     _PACKAGES = ("compiler", "frontend", "report", "runtime", "simulator")

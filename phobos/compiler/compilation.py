@@ -37,6 +37,8 @@ class Compilation:
         self.source = source
         self.options = options
         self._trusting = os.environ.get("PHOBOS_VERIFY") != "1"
+        self._last_was_ours = False
+        self._lowered_by_others = progress.is_lowered(ir)
 
     @classmethod
     def of(cls, program: Source | ModuleOp, options: Options) -> Self:
@@ -87,18 +89,28 @@ class Compilation:
 
     def apply(self, step: ModulePass, context: Context) -> None:
         with reporting(self.source, f"the pass `{step.name}`"):
-            step.apply(context, self.ir)
+            if isinstance(step, TilePass) and _is_ours(step):
+                runs = not progress.is_settled(self.ir, step.name)
+                step.apply(context, self.ir, trusted=self._trusting and self._last_was_ours)
+                self._last_was_ours |= runs
+            else:
+                step.apply(context, self.ir)
+                self._last_was_ours = False
+        self._lowered_by_others |= not _is_ours(step) and progress.is_lowered(self.ir)
         self._verify_after(f"the pass `{step.name}`", trusted=_is_ours(step))
 
     def finish(self) -> Module:
         """Hand the lowered IR to MLIR."""
+        from phobos.compiler.foreign import compile_lowered
         from phobos.compiler.ptx import to_ptx
         from phobos_passes.summary import summaries
 
-        with reporting(self.source, "the manifest"):
-            manifest = Manifest.of(progress.chip_of(self.ir).name, summaries(self.ir))
         with reporting(self.source, "the translation to PTX"):
-            ptx = to_ptx(self.ir)
+            if self._lowered_by_others:
+                ptx, manifest = compile_lowered(self.ir)
+            else:
+                manifest = Manifest.of(progress.chip_of(self.ir).name, summaries(self.ir))
+                ptx = to_ptx(self.ir)
         return Module(f"{ptx.rstrip()}\n\n{manifest.stamp}\n", manifest)
 
     def _choose_target(self, passes: Sequence[ModulePass]) -> str:

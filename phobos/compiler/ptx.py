@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from phobos.errors import PhobosError
+from phobos_dialects.chips import Chip
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -35,31 +36,47 @@ def load_bindings() -> Any:
 
 
 def to_mlir(module: "ModuleOp", context: Any = None) -> Any:
-    """Lowered IR as an `mlir.ir.Module`, in `context` or else in the current one."""
+    """Lowered IR as an `mlir.ir.Module`, in `context`, the current one, or a new one."""
     from phobos.compiler.printer import generic_text
+    from phobos_passes.progress import is_lowered
 
+    if not is_lowered(module):
+        raise PhobosError(
+            "error: this IR is not lowered\n  = help: pass it to `phobos.lower` first"
+        )
+    return _parse(generic_text(module), context)
+
+
+def _parse(text: str, context: Any) -> Any:
     ir = load_bindings()
+    context = context or ir.Context.current or ir.Context()
     try:
         ir.Attribute.parse(_VERSION_PROBE, context)
     except ir.MLIRError:
         message = f"the installed MLIR bindings are not those of MLIR {MLIR_MAJOR_VERSION}"
         raise PhobosError(f"error: {message}\n  = help: {_INSTALL}") from None
     try:
-        return ir.Module.parse(generic_text(module), context)
+        return ir.Module.parse(text, context)
     except ir.MLIRError as error:
         raise _rejected(error) from None
 
 
 def to_ptx(module: "ModuleOp") -> str:
+    from phobos.compiler.printer import generic_text
     from phobos_passes.progress import chip_of
 
-    ir, chip = load_bindings(), chip_of(module)
+    return translate(generic_text(module), chip_of(module))
+
+
+def translate(text: str, chip: Chip) -> str:
+    """The PTX for the text of lowered IR."""
+    ir = load_bindings()
     from mlir.dialects import gpu
     from mlir.passmanager import PassManager
 
-    with ir.Context() as context:
+    with ir.Context(load_on_create_dialects=[]) as context:
         context.enable_multithreading(False)
-        lowered = to_mlir(module)
+        lowered = _parse(text, context)
         try:
             passes = PassManager.parse(_PIPELINE.format(chip=chip.name, version=chip.ptx_version))
             passes.enable_verifier(False)

@@ -30,6 +30,7 @@ from phobos_dialects.tile.syntax import is_memory, is_tile
 from phobos_dialects.tile.threads import AssertOp, AtomicOp, PrintOp, ReadOp, ShuffleOp, WriteOp
 from phobos_dialects.tile.types import (
     DYNAMIC,
+    MAX_TILE_ELEMENTS,
     SCALARS,
     Buffer,
     BufferType,
@@ -76,6 +77,7 @@ TILE = Dialect(
 __all__ = [
     "DYNAMIC",
     "LOOP_NAME",
+    "MAX_TILE_ELEMENTS",
     "SCALARS",
     "TILE",
     "UNROLL",

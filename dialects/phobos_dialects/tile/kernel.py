@@ -31,14 +31,24 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, NoTerminator, Pure, SymbolOpInterface
+from xdsl.utils.hints import isa
 
 from phobos_dialects.chips import LANES
 from phobos_dialects.tile.syntax import Index, require, require_one_of
-from phobos_dialects.tile.types import DYNAMIC, SCALARS, element_of, shape_of
+from phobos_dialects.tile.types import DYNAMIC, SCALARS, Shaped, element_of, shape_of
 
 DEFAULT_THREADS = 256
 MAX_STAGES = 16
 IDS = ("thread", "lane", "warp", *(f"{n}.{axis}" for n in ("block", "blocks") for axis in "xyz"))
+
+
+def _verify_parameter(type: Attribute) -> None:
+    if not isinstance(type, MemRefType):
+        require(type in SCALARS, f"a parameter cannot have type {type}")
+        return
+    Shaped(shape_of(type), element_of(type)).verify()
+    plain = isinstance(type.layout, NoneAttr) and isinstance(type.memory_space, NoneAttr)
+    require(plain, "a tensor is dense and global: it takes no layout or memory space")
 
 
 @irdl_op_definition
@@ -68,17 +78,25 @@ class KernelOp(IRDLOperation):
     choices = opt_attr_def(DictionaryAttr)
     """The array of values that a tuner may try for each."""
     threads = opt_attr_def(IntegerAttr)
+    """Of a block: a multiple of 32, and 256 if absent."""
     min_blocks = opt_attr_def(IntegerAttr)
+    """How many blocks should fit on an SM."""
     max_registers = opt_attr_def(IntegerAttr)
+    """Of a thread."""
     index_bits = opt_attr_def(IntegerAttr)
+    """32, the default, or 64."""
     swizzle = opt_attr_def(StringAttr)
     """"on", "off" or "all"."""
     swizzle_bytes = opt_attr_def(IntegerAttr)
+    """A forced mode: 32, 64 or 128."""
     pipeline = opt_attr_def(StringAttr)
     """"on" or "off"."""
     stages = opt_attr_def(IntegerAttr)
+    """The exact depth of the pipeline."""
     padstage = opt_attr_def(UnitAttr)
+    """Pad the staging tiles that are not swizzled."""
     dynshared = opt_attr_def(UnitAttr)
+    """The budget is the chip's limit, not 48 KB."""
     sites = opt_attr_def(DictionaryAttr)
     """The location of each source attribute, by its name without the `@`."""
     decisions = opt_attr_def(ArrayAttr[DictionaryAttr])
@@ -175,21 +193,22 @@ class KernelOp(IRDLOperation):
 
     def verify_(self) -> None:
         for parameter in self.parameters:
-            type = parameter.type
-            require(element_of(type) in SCALARS, f"a parameter cannot have type {type}")
-            if isinstance(type, MemRefType):
-                dense = isinstance(type.layout, NoneAttr) and shape_of(type)
-                require(dense, "a tensor must be dense and have at least one axis")
-            else:
-                require(type in SCALARS, f"a parameter cannot have type {type}")
+            _verify_parameter(parameter.type)
         count = len(self.parameters)
         require(self.names is None or len(self.names) == count, "expected a name per parameter")
+        distinct = {self.parameter_name(index) for index in range(count)} - {""}
+        require(len(distinct) == count, "the parameters' names must differ")
         ranks = [len(shape_of(parameter.type)) for parameter in self.parameters]
         named = self.dims is None or [len(axes) for axes in self.dims] == ranks
         require(named, "expected a dimension name for each axis of each parameter")
         for table in (self.aligned, self.constants):
             entries = () if table is None else table.data.values()
             require(all(isinstance(n, IntegerAttr) for n in entries), "expected integer values")
+        for values in () if self.choices is None else self.choices.data.values():
+            require(isa(values, ArrayAttr[IntegerAttr]), "expected arrays of integers as `choices`")
+        for decision in self.decisions or ():
+            about = decision.data.get("type", i32)
+            require(element_of(about) in SCALARS, f"a decision cannot be about {about}")
         for index, rank in enumerate(ranks):
             positive = all(self.divisor(index, axis) > 0 for axis in range(rank))
             require(positive, "an `aligned` divisor must be positive")

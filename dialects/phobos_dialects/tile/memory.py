@@ -33,12 +33,12 @@ from xdsl.traits import MemoryAllocEffect, MemoryReadEffect, MemoryWriteEffect, 
 from phobos_dialects.tile.syntax import Index, Memory, Tile, require, require_one_of
 from phobos_dialects.tile.types import (
     DYNAMIC,
+    SCALARS,
     Buffer,
     BufferType,
     LayoutAttr,
     ViewType,
     element_of,
-    scalar_of,
     shape_of,
     with_element,
 )
@@ -316,7 +316,9 @@ class GatherOp(IRDLOperation):
 
     def verify_(self) -> None:
         require(shape_of(self.table.type)[:-1] in ((), (1,)), "the table must be [n] or [1, n]")
-        require(not scalar_of(self.indices.type).is_float, "the indices must be integers")
+        index = SCALARS.get(element_of(self.indices.type))
+        integral = index and not index.is_float and index.name != "bool"
+        require(integral, "the indices must be integers")
         type = with_element(self.indices.type, element_of(self.table.type))
         require(self.result.type == type, f"expected the result type {type}")
 

@@ -25,8 +25,8 @@ def require_one_of(choice: StringAttr, choices: Collection[str]) -> None:
 
 def is_tile(value: SSAValue) -> bool:
     """Whether this is a tile value, as opposed to a scalar or memory."""
-    return isinstance(value.type, TensorType)
+    return type(value.type) is TensorType
 
 
 def is_memory(value: SSAValue) -> bool:
-    return isinstance(value.type, MemRefType | BufferType | ViewType)
+    return type(value.type) in (MemRefType, BufferType, ViewType)

@@ -30,6 +30,7 @@ ATOMICS = {"add": 1, "cas": 2, "load_acquire": 0, "store_release": 1}
 def _verify_run(memory: SSAValue, indices: int, types: Sequence[Attribute], run: bool) -> None:
     require(indices == len(shape_of(memory.type)), "expected one index for each axis")
     require(len(types) == 1 or (run and types), "only a run moves several values")
+    require(element_of(memory.type) in SCALARS, "expected memory of numbers")
     words = run and scalar_of(memory.type).bytes == 1
     allowed = [{element_of(memory.type)}, *([{i32}] if words else [])]
     require(set(types) in allowed, "expected elements, or i32 words of a run of bytes")

@@ -32,6 +32,7 @@ from phobos_dialects.layout.registers import Digit, Layout
 from phobos_dialects.layout.shared import PLAIN, SharedLayout, Storage
 
 DYNAMIC = DYNAMIC_INDEX
+MAX_TILE_ELEMENTS = 1 << 20
 
 u8, u16, u32 = (IntegerType(width, Signedness.UNSIGNED) for width in (8, 16, 32))
 
@@ -168,6 +169,8 @@ class LayoutAttr(Data[Layout]):
     def verify(self) -> None:
         if flaw := self.data.flaw():
             raise VerifyException(f"invalid layout: {flaw}")
+        if self.data.registers > MAX_TILE_ELEMENTS:
+            raise VerifyException("invalid layout: a thread holds more than any tile has")
 
 
 @dataclass(frozen=True)

@@ -375,7 +375,8 @@ class DotOp(IRDLOperation):
         _require_type(self.result, self.acc.type)
         require(element_of(self.acc.type) in (f32, f64, i32, i64), "cannot sum in this type")
         for operand in (self.a, self.b):
-            require(element_of(operand.type) in SCALARS, "expected numbers")
+            element = element_of(operand.type)
+            require(element in SCALARS and element != i1, "expected numbers")
             rounds = scalar_of(operand.type).is_float and not scalar_of(self.acc.type).is_float
             require(not rounds, "floats cannot be summed in an integer accumulator")
         if self.instruction is not None:
@@ -414,3 +415,6 @@ class RelayoutOp(IRDLOperation):
     def verify_(self) -> None:
         require(element_of(self.value.type) == element_of(self.result.type), "elements differ")
         require(self.source_registers is not None, "threads do not hold these elements")
+        whole, part = shape_of(self.value.type), shape_of(self.result.type)
+        ends = zip(self.origin.get_values(), part, whole, strict=True)
+        require(all(start + n <= extent for start, n, extent in ends), "it reaches past the value")
