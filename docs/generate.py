@@ -1,0 +1,102 @@
+"""Writes dialect.md and passes.md from the definitions: `python docs/generate.py`."""
+
+import ast
+import inspect
+from collections.abc import Iterator
+from dataclasses import fields
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from xdsl.ir import TypeAttribute
+from xdsl.irdl import OptionalDef, VariadicDef
+
+from phobos_dialects import tile
+from phobos_passes import PASSES, load_pass, progress
+from phobos_passes.whole import WholePipeline
+
+NOTICE = "<!-- Generated from the definitions by docs/generate.py. Change those, then run it. -->"
+
+PASSES_PREFACE = """\
+`phobos.compile` runs these in order. `phobos-opt kernel.ph -p NAME,NAME{option=value}` runs chosen
+ones, and prints the IR. Each takes the option `arch`.
+
+A module records its chip in `tile.chip`, and the passes that are behind it in `tile.passes` and
+`tile.skipped`. A pass first runs the earlier ones that it needs, does nothing a second time, and is
+an error once its time is past. Before it starts, it checks that the
+[IR is legal](embedding.md#ir-from-other-hands)."""
+
+
+def _field_notes(definition: type) -> dict[str, str]:
+    """The string that follows a field of a class documents that field."""
+    (node,) = ast.parse(inspect.getsource(definition)).body
+    assert isinstance(node, ast.ClassDef)
+    notes = {}
+    for pair in pairwise(node.body):
+        match pair:
+            case ast.Assign(targets=[ast.Name(name)]), ast.Expr(ast.Constant(str(note))):
+                notes[name] = note
+    return notes
+
+
+def _marked(name: str, field: object) -> str:
+    optional, variadic = isinstance(field, OptionalDef), isinstance(field, VariadicDef)
+    return f"`{name}`" + (" (optional)" if optional else " (any number)" if variadic else "")
+
+
+def _op(op: Any) -> Iterator[str]:
+    definition = op.get_irdl_definition()
+    yield f"### `{op.name}`"
+    yield inspect.getdoc(op) or ""
+    attributes = [item for item in definition.attributes.items() if "Segment" not in item[0]]
+    parts = {
+        "Operands": definition.operands,
+        "Results": definition.results,
+        "Attributes": attributes,
+    }
+    notes = _field_notes(op)
+    lines = [
+        f"- {title}: {', '.join(_marked(*field) for field in part)}"
+        for title, part in parts.items()
+        if part
+    ]
+    lines += [f"  - `{name}`: {note}" for name, note in notes.items()]
+    if lines:
+        yield "\n".join(lines)
+
+
+def dialect_page() -> Iterator[str]:
+    yield from ("# The tile dialect", NOTICE, inspect.getdoc(tile) or "", "## Types and attributes")
+    for attribute in tile.TILE.attributes:
+        yield f"### `{'!' if issubclass(attribute, TypeAttribute) else '#'}{attribute.name}`"
+        yield inspect.getdoc(attribute) or ""
+    yield "## Ops"
+    for op in tile.TILE.operations:
+        yield from _op(op)
+
+
+def passes_page() -> Iterator[str]:
+    yield from ("# The passes", NOTICE, PASSES_PREFACE)
+    for name in PASSES:
+        step = load_pass(name)
+        yield from (f"## `{name}`", inspect.getdoc(step) or "")
+        options = [field.name for field in fields(step) if field.name != "arch"]
+        facts = {"Options": options, "Runs first": step.needs}
+        lines = [
+            f"- {k}: {', '.join(f'`{n}`' for n in names)}" for k, names in facts.items() if names
+        ]
+        if deadline := progress.DEADLINES.get(name):
+            lines.append(f"- An optimisation: it may be disabled, and must precede `{deadline}`")
+        if lines:
+            yield "\n".join(lines)
+    yield from (f"## `{WholePipeline.name}`", inspect.getdoc(WholePipeline) or "")
+
+
+def pages() -> dict[Path, str]:
+    made = {"dialect.md": dialect_page(), "passes.md": passes_page()}
+    return {Path(__file__).with_name(name): "\n\n".join(page) + "\n" for name, page in made.items()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

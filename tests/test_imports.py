@@ -1,0 +1,85 @@
+"""Imports point one way, and the runtime and the simulator stand without the compiler."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["dialects/phobos_dialects", "passes/phobos_passes", "phobos", "tools/phobos_tools"]
+NAMES = [Path(layer).name for layer in LAYERS]
+COMPILER = ["xdsl", "mlir", "phobos_dialects", "phobos_passes", "phobos.compiler", "phobos.report"]
+
+
+def imports_under(folder, forbidden):
+    """Each import of a forbidden package, those inside functions included."""
+    found = []
+    paths = sorted((ROOT / folder).rglob("*.py"))
+    assert paths
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path}:{node.lineno}: a relative import"
+                names = [f"{node.module}.{alias.name}" for alias in node.names]
+            found += [
+                f"{path.relative_to(ROOT)}:{node.lineno}: {name}"
+                for name in names
+                if any(f"{name}.".startswith(f"{package}.") for package in forbidden)
+            ]
+    return found
+
+
+@pytest.mark.parametrize("layer", range(len(LAYERS) - 1), ids=NAMES[:-1])
+def test_no_layer_imports_a_later_one(layer):
+    assert imports_under(LAYERS[layer], NAMES[layer + 1 :]) == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("phobos/simulator", [*COMPILER, "phobos.frontend", "phobos.runtime"]),
+        ("phobos/runtime", COMPILER),
+        ("phobos/frontend", ["mlir", "phobos.compiler", "phobos.simulator"]),
+        ("dialects/phobos_dialects/layout", ["xdsl", "mlir"]),
+        ("passes/phobos_passes", ["mlir"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_part_stands_without(folder, forbidden):
+    assert imports_under(folder, forbidden) == []
+
+
+NUMPY_ALONE = """
+import importlib, pkgutil, sys
+
+class Absent:
+    def find_spec(self, name, path, target=None):
+        if name.partition(".")[0] not in {*sys.stdlib_module_names, "numpy", "phobos"}:
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Absent())
+import numpy as np, phobos
+
+for package in (phobos.runtime, phobos.simulator):
+    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        importlib.import_module(module.name)
+x = np.ones(300, "f4")
+phobos.load(sys.argv[1])["double"](x)
+assert (x == 2).all()
+"""
+
+
+def test_a_saved_kernel_runs_with_numpy_alone(tmp_path):
+    import phobos
+
+    source = """kernel double(X: tensor<f32>[N]) {
+      let start = program_id(0) * 256
+      X[start :+ 256] = X[start :+ 256] * 2.0
+    }"""
+    phobos.compile(source).save(tmp_path / "double.ptx")
+    command = [sys.executable, "-c", NUMPY_ALONE, tmp_path / "double.ptx"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
