@@ -24,7 +24,8 @@ class TilePass(ModulePass):
     @abstractmethod
     def run(self, kernel: KernelOp, module: ModuleOp) -> None: ...
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def apply(self, ctx: Context, op: ModuleOp, *, trusted: bool = False) -> None:
+        """IR is `trusted` if it comes straight from another of our passes."""
         progress.set_chip(op, self.arch or progress.chip_of(op).name)
         if progress.is_settled(op, self.name):
             return
@@ -32,12 +33,17 @@ class TilePass(ModulePass):
             message = f"`{self.name}` cannot run after `{later}`"
             raise TileError(Problem(message, op.location, help=[f"put `{self.name}` first"]))
         for name in self.needs:
-            if not progress.overtaken_by(op, name):
-                load_pass(name)().apply(ctx, op)
-        # Any pass may be handed IR that was written or rewritten by someone else.
-        check_module(op)
+            if not progress.overtaken_by(op, name) and not progress.is_settled(op, name):
+                load_pass(name)().apply(ctx, op, trusted=trusted)
+                trusted = True
+        if not trusted:
+            self.admit(op)
         self.run_on_module(op)
         progress.mark_done(op, self.name)
+
+    def admit(self, module: ModuleOp) -> None:
+        """Take in IR that someone else may have written or rewritten."""
+        check_module(module)
 
     def run_on_module(self, module: ModuleOp) -> None:
         problems: list[Problem] = []

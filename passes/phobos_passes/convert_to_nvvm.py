@@ -33,6 +33,11 @@ class ConvertToNvvmPass(TilePass):
     name = progress.LOWERING
     needs = ("tile-barriers",)
 
+    def admit(self, module: ModuleOp) -> None:
+        super().admit(module)
+        # Adds nothing to ordered IR, but whoever edited it since may have left a race.
+        BarriersPass().run_on_module(module)
+
     def run_on_module(self, module: ModuleOp) -> None:
         kernels = list(module.ops)
         target = gpu.ModuleOp.create(
@@ -47,8 +52,6 @@ class ConvertToNvvmPass(TilePass):
     def run(self, kernel: tile.KernelOp, module: ModuleOp) -> None:
         _check_values(kernel)
         _check_buffers(kernel, progress.chip_of(module))
-        # Adds nothing to ordered IR, but whoever edited it since may have left a race.
-        BarriersPass().run(kernel, module)
         target = module.body.block.last_op
         assert isinstance(target, gpu.ModuleOp)
         summary.attach(lower_kernel(kernel, target.body.block), kernel, entry_name(kernel))

@@ -230,7 +230,7 @@ class _Distribution:
         shape = [size.constant for size in places[0].sizes]
         vector = min(widest_vector(place, self.integers) for place in places)
         element_bytes = places[0].element_bytes
-        # Past a cache line, longer runs gain nothing, and a thread's next vector shares its pointer.
+        # Runs longer than a cache line gain nothing, and a thread's vectors share a pointer.
         lanes = min(LANES, LINE_BYTES // (vector * element_bytes))
         if prod(shape[:-1]) % (LANES // lanes * self.kernel.warp_count):
             lanes = LANES

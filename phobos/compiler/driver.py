@@ -1,7 +1,9 @@
 """`phobos.compile` and `phobos.lower`. The compiler itself is imported only on a cache miss."""
 
+import gc
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
@@ -45,9 +47,10 @@ def compile(
         entry = cache.module_entry(program, options)
     if entry is not None and (module := cache.read_module(entry)) is not None:
         return module
-    compilation = start(program, options)
-    compilation.lower(passes, None if dump_ir is None else Path(dump_ir))
-    module = compilation.finish()
+    with _collector_paused():
+        compilation = start(program, options)
+        compilation.lower(passes, None if dump_ir is None else Path(dump_ir))
+        module = compilation.finish()
     if entry is not None:
         cache.write_module(entry, module)
     return module
@@ -68,6 +71,18 @@ def lower(
     options = Options.checked(arch, constants, debug, disable_passes)
     compilation = start(_read(source, filename), options)
     return compilation.lower(passes, None if dump_ir is None else Path(dump_ir))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that a compilation allocates lives until its end, so collecting only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def start(program: "Source | ModuleOp", options: Options) -> "Compilation":

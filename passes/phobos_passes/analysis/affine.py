@@ -10,7 +10,7 @@ from math import gcd
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import i32, i64
+from xdsl.dialects.builtin import IntegerType, i32, i64
 from xdsl.ir import BlockArgument, SSAValue
 
 from phobos_dialects import tile
@@ -77,7 +77,8 @@ class Integers:
         self._alignments: dict[Atom, int] = {}
         self._ranges: dict[Atom, tuple[int, int] | None] = {}
         # In program order, no answer needs more than one level of recursion.
-        integers = [r for op in walk(kernel) for r in op.results if r.type in (i32, i64)]
+        integers = [r for op in walk(kernel) for r in op.results if type(r.type) is IntegerType]
+        integers = [value for value in integers if value.type in (i32, i64)]
         for ask in (lambda form: form, self.alignment, self.range):
             for value in integers:
                 ask(self.form(value))

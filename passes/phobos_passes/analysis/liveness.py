@@ -26,7 +26,7 @@ def needed(
     ops = walk(kernel)
     arriving = {v: edge.incoming for op in ops for edge in edges(op) for v in edge.targets}
     pending: list[Operation | SSAValue] = [
-        op for op in ops if not (isinstance(op, _ONLY_RESULTS) or is_pure(op) or ignore(op))
+        op for op in ops if not (is_pure(op) or type(op) in _ONLY_RESULTS or ignore(op))
     ]
     found = set(pending)
     while pending:

@@ -55,14 +55,14 @@ def is_inside(value: SSAValue, op: Operation) -> bool:
 
 
 def is_elementwise(op: Operation) -> bool:
-    return isinstance(op, _TILE_ELEMENTWISE) or op.name.startswith(("arith.", "math."))
+    return type(op) in _TILE_ELEMENTWISE or op.name.startswith(("arith.", "math."))
 
 
 def is_pure(op: Operation) -> bool:
     """Whether the op's results depend on its operands alone."""
-    if isinstance(op, tile.DotOp):
+    if type(op) is tile.DotOp:
         return not any(map(tile.is_memory, op.operands))
-    return isinstance(op, _PURE) or is_elementwise(op)
+    return type(op) in _PURE or is_elementwise(op)
 
 
 def constant_of(value: SSAValue) -> int | None:
@@ -109,6 +109,8 @@ class Edge(NamedTuple):
 
 def edges(op: Operation) -> list[Edge]:
     """What an `scf` op carries into, around and out of its regions."""
+    if not op.regions:
+        return []
     if isinstance(op, scf.ForOp):
         body = op.body.block
         return [
@@ -153,6 +155,8 @@ class Touch(NamedTuple):
 
 def touches(op: Operation) -> list[Touch]:
     """The memory that `op` itself reads and writes."""
+    if type(op) in _PURE or is_elementwise(op):
+        return []
     if isinstance(op, tile.CopyOp):
         return [Touch(op, op.source, False), Touch(op, op.target, True)]
     if isinstance(op, tile.StoreOp | tile.WriteOp):

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import cast
 
 from xdsl.dialects import arith, llvm, scf
 from xdsl.dialects.builtin import (
@@ -61,14 +62,16 @@ def struct_of(element: Attribute, count: int) -> Attribute:
 
 
 def width_of(type: Attribute) -> int:
-    assert isinstance(type, IntegerType | AnyFloat)
-    return type.bitwidth
+    return cast("IntegerType | AnyFloat", type).bitwidth
 
 
 class Value:
-    """A scalar of one thread. `//` and `%` are for numbers that are not negative."""
+    """A scalar of one thread. `//` and `%` are for numbers that are not negative.
 
-    __slots__ = ("builder", "constant", "depth", "ssa")
+    Lowering has one object for each type, so types are compared by identity.
+    """
+
+    __slots__ = ("builder", "constant", "depth", "original", "ssa", "type")
 
     def __init__(
         self, builder: "Builder", ssa: SSAValue, depth: int, constant: int | None = None
@@ -76,10 +79,9 @@ class Value:
         self.builder, self.ssa, self.constant = builder, ssa, constant
         self.depth = depth
         """How many of the loops around it can change it."""
-
-    @property
-    def type(self) -> Attribute:
-        return self.ssa.type
+        self.type: Attribute = ssa.type
+        self.original: Value | None = None
+        """What it is a bitcast of."""
 
     def __add__(self, other: "Value | int") -> "Value":
         return self.builder.integer_op(arith.AddiOp, self, other)
@@ -135,7 +137,12 @@ class Value:
         return self.builder.pure(op, [self], type)
 
     def bitcast(self, type: Attribute) -> "Value":
-        return self if self.type == type else self.builder.pure(llvm.BitcastOp, [self], type)
+        original = self.original or self
+        if original.type is type:
+            return original
+        value = self.builder.pure(llvm.BitcastOp, [original], type)
+        value.original = original
+        return value
 
 
 class Builder:
@@ -145,6 +152,7 @@ class Builder:
         self._depth = 0
         self._constants: dict[Hashable, Value] = {}
         self._known: dict[Hashable, Value] = {}
+        self._lists: dict[Hashable, list[Value]] = {}
 
     def argument(self, ssa: SSAValue) -> Value:
         return Value(self, ssa, self._depth)
@@ -196,21 +204,27 @@ class Builder:
             value.depth = max([operand.depth for operand in operands], default=0)
         return value
 
+    def remembered(self, key: Hashable, build: Callable[[], list[Value]]) -> list[Value]:
+        """Values that an earlier call with this key built, if they are still in scope."""
+        if key not in self._lists:
+            self._lists[key] = build()
+        return self._lists[key]
+
     def constant(self, number: float, type: Attribute = i32) -> Value:
+        integer = None
         if isinstance(type, IntegerType):
             half = 1 << type.bitwidth - 1
-            number = (int(number) + half) % (2 * half) - half
-            key: Hashable = (number, type.bitwidth)
-        else:
-            key = (float(number).hex(), type.name)
+            integer = (int(number) + half) % (2 * half) - half
+        key = (float(number).hex() if integer is None else integer, id(type))
         if key not in self._constants:
-            if isinstance(type, IntegerType):
-                value = self.hoist(arith.ConstantOp(IntegerAttr(int(number), type)))
-                value.constant = int(number)
-            else:
-                assert isinstance(type, AnyFloat)
-                value = self.hoist(arith.ConstantOp(FloatAttr(float(number), type)))
-            self._constants[key] = value
+            value: Attribute = (
+                FloatAttr(float(number), cast(AnyFloat, type))
+                if integer is None
+                else IntegerAttr(integer, cast(IntegerType, type))
+            )
+            op = arith.ConstantOp.create(result_types=(type,), properties={"value": value})
+            self._constants[key] = self.hoist(op)
+            self._constants[key].constant = integer
         return self._constants[key]
 
     def alike(self, lhs: Value, rhs: Value | int) -> tuple[Value, Value]:
@@ -292,12 +306,12 @@ class Builder:
     @contextmanager
     def inside(self, block: Block, is_loop: bool = False) -> Iterator[list[Value]]:
         """Build into `block`, and give its arguments."""
-        outer, known = self._block, len(self._known)
+        outer, known, lists = self._block, len(self._known), dict(self._lists)
         self._block = block
         self._depth += is_loop
         yield [self.argument(arg) for arg in block.args]
         self._depth -= is_loop
-        self._block = outer
+        self._block, self._lists = outer, lists
         while len(self._known) > known:
             self._known.popitem()
 

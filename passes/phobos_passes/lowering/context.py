@@ -80,7 +80,8 @@ class Context:
         return layout
 
     def origin(self, layout: Layout) -> list[Value]:
-        return layout.thread_origin(self.lane, self.warp)
+        digits = (len(layout.shape), layout.lane, layout.warp)
+        return self.b.remembered(digits, lambda: layout.thread_origin(self.lane, self.warp))
 
     def owns(self, layout: Layout) -> list[Value]:
         """The conditions under which this thread is its elements' owner."""

@@ -29,7 +29,7 @@ def convert(value: Value, source: Attribute, target: Attribute) -> Value:
     """`tile.cast` of one element, between two of the dialect's types."""
     b, old, new = value.builder, tile.SCALARS[source], tile.SCALARS[target]
     type = machine_type(target)
-    if source == target:
+    if old is new:
         return value
     if not old.is_float:
         if not new.is_float:

@@ -4,11 +4,11 @@ LLVM can only branch around an access. Predicated ones are inline PTX, which kee
 accesses in one basic block, where the assembler can schedule them together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import UnitAttr, i8, i16, i32
+from xdsl.dialects.builtin import UnitAttr, f32, f64, i8, i16, i32, i64
 from xdsl.ir import Attribute, Operation
 
 from phobos_dialects import nvvm
@@ -25,7 +25,7 @@ from phobos_passes.lowering.words import assemble, extract, vector_of
 GLOBAL = llvm.LLVMPointerType(integer_attribute(1, 64).value)
 SHARED = llvm.LLVMPointerType(integer_attribute(3, 64).value)
 
-_CONSTRAINTS = {8: "h", 16: "h", 32: "r", 64: "l"}
+_CONSTRAINTS: Mapping[Attribute, str] = {i8: "h", i16: "h", i32: "r", i64: "l", f32: "f", f64: "d"}
 """Bytes travel in 16-bit registers."""
 _SET = UnitAttr()
 
@@ -64,7 +64,8 @@ def load(
     if guard is None:
         type = vector_of(word, count) if count > 1 else word
         (loaded,) = b.emit(llvm.LoadOp, (pointer,), (type,), _aligned(width_bytes))
-        assert isinstance(op := loaded.ssa.owner, Operation)
+        op = loaded.ssa.owner
+        assert isinstance(op, Operation)
         # xDSL does not know these two as properties. MLIR takes them as attributes too.
         if read_only or as_written:
             op.attributes["invariant" if read_only else "volatile_"] = _SET
@@ -74,7 +75,7 @@ def load(
     opcode = _opcode("ld", pointer, word, count, read_only)
     words = b.assembly(
         f"@${count} {opcode} {_registers(0, count)}, [${count + 1}];",
-        [*[f"={_CONSTRAINTS[width_of(word)]}"] * count, "b", "l", *map(str, range(count))],
+        [*[f"={_CONSTRAINTS[word]}"] * count, "b", "l", *map(str, range(count))],
         [guard, pointer, *initial],
         [held] * count,
         touches_memory=not read_only,
@@ -100,7 +101,7 @@ def store(
         return
     b.assembly(
         f"@$0 {_opcode('st', pointer, word, count)} [$1], {_registers(2, count)};",
-        ["b", "l", *[_CONSTRAINTS[width_of(word)]] * count],
+        ["b", "l", *[_CONSTRAINTS[word]] * count],
         [guard, pointer, *(value.resized(i16) if word == i8 else value for value in words)],
     )
 

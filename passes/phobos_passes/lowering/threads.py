@@ -97,12 +97,15 @@ def _write(c: Context, op: tile.WriteOp) -> None:
 
 
 def shuffle(b: Builder, mode: str, value: Value, distance: Value, width: int = LANES) -> Value:
+    words = [value] if value.type is f32 else through_words(value)
     clamp = b.constant((LANES - width) << 8 | (0 if mode == "up" else LANES - 1))
     moved = [
-        b.emit(nvvm.ShuffleOp, (b.constant(-1), word, distance, clamp), (i32,), _SHUFFLES[mode])[0]
-        for word in through_words(value)
+        b.emit(
+            nvvm.ShuffleOp, (b.constant(-1), word, distance, clamp), (word.type,), _SHUFFLES[mode]
+        )[0]
+        for word in words
     ]
-    return from_words(moved, value.type)
+    return moved[0] if value.type is f32 else from_words(moved, value.type)
 
 
 def _shuffle(c: Context, op: tile.ShuffleOp) -> None:

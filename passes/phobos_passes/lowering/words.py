@@ -41,11 +41,15 @@ Element = Value | Piece
 
 
 def word_type(element: Attribute, width_bytes: int) -> Attribute:
-    """The integers in which an access of this width moves such elements."""
+    """The type in which an access of this width moves such elements."""
+    if width_of(element) >= 32:
+        return element
     return INTEGERS[max(width_of(element), min(32, 8 * width_bytes))]
 
 
 def pieces(words: Sequence[Value], element: Attribute) -> list[Element]:
+    if words[0].type is element:
+        return list(words)
     per_word = width_of(words[0].type) // width_of(element)
     return [Piece(word, position, element) for word in words for position in range(per_word)]
 
@@ -64,6 +68,8 @@ def scalar(element: Element) -> Value:
 
 def pack(b: Builder, elements: Sequence[Element], word: Attribute) -> list[Value]:
     """The words that hold `elements`, the first in the lowest bits."""
+    if elements[0].type is word:
+        return list(map(scalar, elements))
     per_word = width_of(word) // width_of(elements[0].type)
     return [_word(b, elements[i : i + per_word], word) for i in range(0, len(elements), per_word)]
 
@@ -71,7 +77,7 @@ def pack(b: Builder, elements: Sequence[Element], word: Attribute) -> list[Value
 def _word(b: Builder, elements: Sequence[Element], type: Attribute) -> Value:
     first = elements[0]
     if isinstance(first, Piece) and list(elements) == pieces([first.word], first.type):
-        return first.word
+        return first.word.bitcast(type)
     scalars = list(map(scalar, elements))
     if len(scalars) == 1:
         return scalars[0].bitcast(type)
