@@ -44,8 +44,8 @@ kernel live_through_a_loop(X: tensor<f32>[64], O: tensor<f32>[32], n: i32) {
 
 // CHECK-LABEL: @exchange_in_rounds
 // CHECK: tile.alloc {{.*}}rounds to save room
-kernel exchange_in_rounds(X: tensor<f32>[128, 128], O: tensor<f32>[128, 128]) {
-  O[:, :] = transpose(exp(X[:, :]))
+kernel exchange_in_rounds(X: tensor<f32>[128, N], O: tensor<f32>[128, N]) {
+  O[:, 0 :+ 128] = transpose(X[:, 0 :+ 128] * 2.0)
 }
 
 // -----

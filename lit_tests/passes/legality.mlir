@@ -213,3 +213,20 @@ module attributes {tile.skipped = ["tile-barriers"]} {
 module attributes {tile.chip = "sm_10"} {
   tile.kernel @no_such_chip() {}
 }
+
+// -----
+
+tile.kernel @ring_falls_behind(%X: memref<8xi32>, %n: i32) {
+  %i = arith.constant 0 : i32
+  %r = tile.alloc "r" : !tile.buffer<8xi32, stages = 2>
+  %s = tile.stage %r[%i] ahead 0 : !tile.buffer<8xi32, stages = 2>[i32] -> !tile.view<8xi32>
+  tile.copy %X to %s {async} : memref<8xi32>, !tile.view<8xi32>
+  tile.commit
+  tile.wait 0 for %r : !tile.buffer<8xi32, stages = 2>
+  // expected-error @below {{does not both commit and wait}}
+  scf.for %k = %i to %n step %n : i32 {
+    %t = tile.load %s : !tile.view<8xi32> -> tensor<8xi32>
+    tile.copy %X to %s {async} : memref<8xi32>, !tile.view<8xi32>
+    tile.commit
+  }
+}

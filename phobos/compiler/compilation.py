@@ -106,7 +106,7 @@ class Compilation:
         from phobos_passes.summary import summaries
 
         with reporting(self.source, "the translation to PTX"):
-            if self._lowered_by_others:
+            if self._lowered_by_others or not progress.is_lowered(self.ir):
                 ptx, manifest = compile_lowered(self.ir)
             else:
                 manifest = Manifest.of(progress.chip_of(self.ir).name, summaries(self.ir))

@@ -25,6 +25,7 @@ from phobos_dialects import tile
 from phobos_dialects.layout.registers import Layout
 from phobos_passes import PASSES, progress
 from phobos_passes.analysis.structure import (
+    LOOPS,
     VIEW_OPS,
     blocks_of,
     constant_of,
@@ -49,6 +50,7 @@ _BETTER_SPELLED = {
     arith.CeilDivUIOp: "arith.divui",
 }
 """Ops that LLVM leaves undefined on values that masked elements may have."""
+_ON_INTEGERS = (math.AbsIOp, math.CtPopOp, arith.SignlessIntegerBinaryOperation)
 _LOGICAL = (arith.AndIOp, arith.OrIOp, arith.XOrIOp)
 _NOT_ASYNC = "only a copy from global to shared memory can be asynchronous"
 _TOO_LARGE = f"a tile needs a static shape of 1 to {tile.MAX_TILE_ELEMENTS:,} elements"
@@ -178,9 +180,9 @@ def _arithmetic_flaw(op: Operation) -> str | None:
         growth = tile.scalar_of(result.type).bytes - tile.scalar_of(op.input.type).bytes
         if growth * (1 if isinstance(op, arith.ExtFOp) else -1) <= 0:
             return "the widths do not suit it; use `tile.cast`"
-    if isinstance(op, math.AbsIOp | math.CtPopOp | arith.SignlessIntegerBinaryOperation):
-        if tile.element_of(result.type) == i1 and not isinstance(op, _LOGICAL):
-            return "conditions take only `andi`, `ori` and `xori`"
+    counts = isinstance(op, _ON_INTEGERS) and not isinstance(op, _LOGICAL)
+    if counts and tile.element_of(result.type) == i1:
+        return "conditions take only `andi`, `ori` and `xori`"
     return None
 
 
@@ -290,6 +292,28 @@ def _check_waits(ops: Sequence[Operation]) -> None:
             raise _refusal(op, "an asynchronous copy to its buffer may not have landed", remedy)
     for copy, _ in flying.values():
         raise _refusal(copy, "nothing waits for it", remedy)
+    if rings := set(filter(_is_ring, primed)):
+        for loop in ops:
+            if isinstance(loop, LOOPS) and not _keeps_up(loop, rings):
+                cause = "it refills and reads a ring, and does not both commit and wait"
+                raise _refusal(loop, cause, remedy)
+
+
+def _keeps_up(loop: Operation, rings: set[SSAValue]) -> bool:
+    """Whether each trip lands a copy, for every ring that the loop both fills and reads."""
+    filled: set[SSAValue] = set()
+    read: set[SSAValue] = set()
+    awaited: set[SSAValue] = set()
+    commits = False
+    for op in walk(loop):
+        commits |= isinstance(op, tile.CommitOp)
+        if isinstance(op, tile.WaitOp):
+            awaited.update(op.buffers)
+        elif isinstance(op, tile.CopyOp) and op.is_async is not None:
+            filled.add(root_of(op.target))
+        else:
+            read.update(root_of(touch.memory) for touch in touches(op))
+    return rings & filled & read <= (awaited if commits else set())
 
 
 def _is_ring(buffer: SSAValue) -> bool:
