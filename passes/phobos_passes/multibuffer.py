@@ -52,11 +52,10 @@ class PipelinePass(TilePass):
         mode = kernel.pipeline.data if kernel.pipeline else None
         chip = progress.chip_of(module)
         check_budget(kernel, chip)
-        named = [loop for loop in loops(kernel) if tile.LOOP_NAME in loop.attributes]
         refusals: list[_Refusal] = []
         pipelined = False
         # Inner loops run most often, so they get the room first.
-        for loop in sorted(named or loops(kernel), key=lambda loop: -len(list(ancestors(loop)))):
+        for loop in sorted(loops(kernel), key=lambda loop: -len(list(ancestors(loop)))):
             choice = _choose(kernel, loop, chip)
             name, location = loop_name(loop), loop.location
             if isinstance(choice, _Choice):

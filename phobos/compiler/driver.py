@@ -75,7 +75,7 @@ def lower(
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Nearly all that a compilation allocates lives until its end, so collecting only costs time."""
+    """Nearly all that a compilation allocates lives to its end, so collecting only costs time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

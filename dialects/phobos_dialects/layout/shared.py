@@ -122,7 +122,7 @@ class Storage:
     def contiguous_bytes(self) -> int:
         """The longest aligned piece of a row, up to a granule, that stays whole and aligned."""
         sources = sum(1 << bit for bit, mask in enumerate(self.layout.column_masks) if mask)
-        pitch = self.pitch_bytes if self.rows > 1 or self.layout.panel_bytes else 0
+        pitch = self.pitch_bytes | self.row_bytes if self.rows > 1 or self.layout.panel_bytes else 0
         return lowest_bit(GRANULE_BYTES | self.layout.flipped_bits | sources | pitch)
 
     def flaw(self, element_bytes: int) -> str | None:

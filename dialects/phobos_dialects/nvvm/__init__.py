@@ -4,7 +4,7 @@ They print in generic form, which is what MLIR is handed. MLIR verifies them in 
 """
 
 from abc import ABC
-from enum import StrEnum, auto
+from enum import auto
 
 from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.dialects.llvm import LLVMPointerType
@@ -26,6 +26,7 @@ from xdsl.irdl import (
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, Pure
+from xdsl.utils.str_enum import StrEnum
 
 
 class _Keyword(Data[str], ABC):

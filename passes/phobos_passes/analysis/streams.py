@@ -16,6 +16,9 @@ from phobos_passes.analysis.structure import (
     walk,
 )
 
+STEPS = "tile.steps"
+"""Marks a loop that the compiler made for the steps of one dot."""
+
 
 @dataclass(frozen=True)
 class Fill:
@@ -107,4 +110,5 @@ def _is_used_outside(buffer: SSAValue, loop: scf.ForOp) -> bool:
 
 
 def loops(kernel: tile.KernelOp) -> list[scf.ForOp]:
-    return [op for op in walk(kernel) if isinstance(op, scf.ForOp)]
+    """The program's own loops."""
+    return [op for op in walk(kernel) if isinstance(op, scf.ForOp) and STEPS not in op.attributes]

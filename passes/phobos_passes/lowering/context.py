@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from phobos_dialects import nvvm, tile
@@ -104,7 +104,8 @@ class Context:
 
     def evaluate(self, form: Affine) -> Value:
         terms = [(self.atom(atom), factor) for atom, factor in form.terms]
-        type = max((value.type for value, _ in terms), key=width_of, default=i32)
+        narrowest = i32 if abs(form.constant) < 1 << 31 else i64
+        type = max([narrowest, *(value.type for value, _ in terms)], key=width_of)
         total = self.b.constant(0, type)
         for value, factor in sorted(terms, key=lambda term: term[0].depth):
             total = total + value.resized(type) * factor

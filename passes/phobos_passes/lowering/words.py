@@ -61,7 +61,7 @@ def scalar(element: Element) -> Value:
     bits, per_word = width_of(type), width_of(word.type) // width_of(type)
     if per_word == 1:
         return word.bitcast(type)
-    if isinstance(type, IntegerType):
+    if word.type is i16:
         return (word >> position * bits).resized(type)
     return extract(word.bitcast(vector_of(type, per_word)), position, type)
 

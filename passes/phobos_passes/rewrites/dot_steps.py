@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import StringAttr, i32
+from xdsl.dialects.builtin import StringAttr, UnitAttr, i32
 from xdsl.ir import Block, SSAValue
 
 from phobos_dialects import tile
@@ -11,6 +11,7 @@ from phobos_dialects.layout import mma
 from phobos_dialects.layout.registers import Layout
 from phobos_dialects.layout.shared import GRANULE_BYTES
 from phobos_passes.analysis import dots
+from phobos_passes.analysis.streams import STEPS
 from phobos_passes.rewrites.editing import Cursor
 
 _MOST_UNROLLED = 512
@@ -33,7 +34,9 @@ def emit_steps(at: Cursor, dot: tile.DotOp, a: SSAValue, b: SSAValue, acc: SSAVa
             carried = steps.emit(inner, carried, start, depth, body.args[0], per_trip)
         inner.add(scf.YieldOp(carried))
         bounds = [at.constant(n) for n in (0, looped, per_trip)]
-        acc = at.value(scf.ForOp(bounds[0], bounds[1], bounds[2], [acc], body))
+        loop = at.add(scf.ForOp(bounds[0], bounds[1], bounds[2], [acc], body))
+        loop.attributes[STEPS] = UnitAttr()
+        acc = loop.results[0]
     for start in range(looped, k, depth):
         acc = steps.emit(at, acc, start, min(depth, k - start))
     return acc

@@ -15,9 +15,11 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
 from phobos_dialects import tile
+from phobos_passes.analysis.affine import Integers
+from phobos_passes.analysis.places import resolve
 from phobos_passes.analysis.pressure import registers_in, words
 from phobos_passes.analysis.residence import thread_registers
-from phobos_passes.analysis.structure import is_pure, root_of, terminator
+from phobos_passes.analysis.structure import is_pure, terminator
 from phobos_passes.rewrites.editing import Cursor, also_yield, erase, move_before, widened
 
 
@@ -42,10 +44,16 @@ def schedule(kernel: tile.KernelOp, loop: scf.ForOp, copies: Sequence[Operation]
     for index, op in enumerate(copies):
         move_before(op, gaps[min(index, len(copies) - 2, len(gaps) - 1)])
 
+    def is_safe_early(view: SSAValue) -> bool:
+        """A start that is computed may be out of bounds for an iteration that does not exist."""
+        place = resolve(view, integers)
+        return place.root in wait.buffers and not any(start.terms for start in place.origin)
+
+    integers = Integers(kernel)
     loads = [
         op
         for op in head
-        if isinstance(op, tile.LoadOp) and root_of(op.source) in wait.buffers and op.other is None
+        if isinstance(op, tile.LoadOp) and op.other is None and is_safe_early(op.source)
     ]
     after_last = body[body.index(steps[-1]) : -1]
     spare = thread_registers(kernel) - registers_in(loop)
