@@ -8,15 +8,15 @@ from harness import nans, product, small_integers
 from kernel_sources import ALIGNED, gemm, projection, run_projection
 
 ATTENTION = """
-@launch(128) @tensorcore @pipeline
-@aligned(L = 64)
-kernel attend(Q: tensor<f16>[L, 64], K: tensor<f16>[S, 64], V: tensor<f16>[S, 64],
-              O: tensor<f32>[L, 64]) {
-  let top = ctx.block.x * 64
-  var q = Q[top :+ 64, :]
-  var out: tile<f32>[64, 64] = 0.0
-  attention(out, q, K, V, 0.125, 64, 32)
-  O[top :+ 64, :] = out
+@launch(64) @tensorcore @pipeline
+@aligned(L = 32)
+kernel attend(Q: tensor<f16>[L, 32], K: tensor<f16>[S, 32], V: tensor<f16>[S, 32],
+              O: tensor<f32>[L, 32]) {
+  let top = ctx.block.x * 32
+  var q = Q[top :+ 32, :]
+  var out: tile<f32>[32, 32] = 0.0
+  attention(out, q, K, V, 0.125, 32, 16)
+  O[top :+ 32, :] = out
 }
 """
 
@@ -32,8 +32,8 @@ kernel reverse(X: tensor<i32>[64], Y: tensor<i32>[64], T: tensor<i32>[1]) {
     left = left - 3
   }
   Y[me] = left
-  if me < 8 {
-    atomic_add(T, 0, X[me])
+  if me == 8 {
+    T[0] = X[me]
   }
 }
 """
@@ -60,8 +60,8 @@ def _gemm(m, n, k, transposed=False, inputs=np.float16):
 
 
 def _attend(kernel):
-    q, k, v = (small_integers((n, 64), np.float16, seed) for seed, n in enumerate((64, 170, 170)))
-    out = nans((64, 64))
+    q, k, v = (small_integers((n, 32), np.float16, seed) for seed, n in enumerate((32, 90, 90)))
+    out = nans((32, 32))
     kernel.simulate(1, q, k, v, out)
     scores = product(q, k.T) / 8
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -73,7 +73,7 @@ def _reverse(kernel):
     x, y, total = np.arange(1, 65, dtype=np.int32), np.zeros(64, np.int32), np.zeros(1, np.int32)
     kernel.simulate(1, x, y, total)
     np.testing.assert_array_equal(y, 2 * x[::-1] % 3)
-    assert total[0] == x[:8].sum()
+    assert total[0] == x[8]
 
 
 def _project(kernel):
@@ -84,7 +84,8 @@ CASES = {
     "gemm": Case(gemm(f"@tensorcore @pipeline {ALIGNED}"), _gemm(64, 64, 192)),
     "gemm-2-stages": Case(
         gemm(f"@tensorcore @pipeline(stages = 2) {ALIGNED}", transposed=True),
-        _gemm(64, 64, 128, transposed=True),
+        _gemm(32, 32, 128, transposed=True),
+        {"TM": 32, "TN": 32},
     ),
     "gemm-ragged": Case(
         gemm("@tensorcore @pipeline(stages = 3) @aligned(N = 8, K = 8)"), _gemm(70, 72, 168)

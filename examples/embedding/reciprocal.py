@@ -39,7 +39,7 @@ class ByPowerOfTwo(RewritePattern):
         ops = [factor, factors, arith.MulfOp(op.lhs, factors.result)]
         for new in ops:
             new.location = op.location  # diagnostics and profiles keep their source line
-        rewriter.replace_op(op, ops)
+        rewriter.replace(op, ops)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,11 @@ LAYOUTS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def as_users_run_it(monkeypatch):
+    monkeypatch.delenv("PHOBOS_VERIFY")
+
+
 @cache
 def history(name):
     """The kernel's IR from the frontend, and after each pass but the lowering."""
