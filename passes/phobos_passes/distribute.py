@@ -24,7 +24,8 @@ from phobos_passes.decisions import Decision, add_reason, record
 from phobos_passes.rewrites.dot_steps import emit_steps
 from phobos_passes.rewrites.editing import Cursor, erase
 from phobos_passes.rewrites.exchange import convert
-from phobos_passes.rewrites.simplify import allow_contraction, convert_sums_by_bias, remove_unneeded
+from phobos_passes.rewrites.simplify import remove_unneeded
+from phobos_passes.rewrites.sums import allow_contraction, convert_sums_by_bias
 
 _SECTOR_BYTES = 32
 _MOST_OPERAND_BYTES = 256

@@ -21,6 +21,7 @@ _PIPELINE = """builtin.module(
   gpu.module(convert-scf-to-cf,convert-gpu-to-nvvm{{index-bitwidth=32}},reconcile-unrealized-casts),
   ensure-debug-info-scope-on-llvm-func{{emission-kind=DebugDirectivesOnly}},
   gpu-module-to-binary{{format=isa}})"""
+_FILE_DIRECTIVE = re.compile(r"\n\t\.file\s.*")
 _VERSION_PROBE = "#nvvm.ld_st_matrix_shape<m = 8, n = 8>"
 """An attribute that MLIR 22 introduced. The bindings do not state their version."""
 
@@ -92,7 +93,12 @@ def translate(text: str, chip: Chip) -> str:
             f"error: this kernel needs `{missing[1]}`, and these MLIR bindings have no libdevice\n"
             "  = help: set CUDA_ROOT to a CUDA toolkit, or avoid `%` on floats"
         )
-    return ptx.rstrip("\0")
+    return _FILE_DIRECTIVE.sub(_without_escaped_quotes, ptx.rstrip("\0"))
+
+
+def _without_escaped_quotes(directive: re.Match[str]) -> str:
+    """LLVM escapes a quote in a file's name with a backslash, and ptxas reads only octal."""
+    return re.sub(r"\\(.)", lambda escape: r"\042" if escape[1] == '"' else escape[0], directive[0])
 
 
 def _rejected(error: Exception) -> PhobosError:

@@ -172,3 +172,12 @@ def test_the_last_block_of_a_tensor_of_over_two_billion_elements():
     kernel = build(gemm(f"@tensorcore {ALIGNED}", output="f16"))
     kernel.simulate(rows // 64, a, b, c, 1.0, 0.0, blocks=[(rows // 64 - 1, 0, 0)])
     np.testing.assert_array_equal(c[-64:], product(a[-64:], b))
+
+
+def test_an_f16_accumulator_is_rounded_once_after_its_loop():
+    source = gemm(f"@tensorcore {ALIGNED}").replace("total: tile<f32>", "total: tile<f16>")
+    a, b = np.ones((64, 4096 + 32), np.float16), np.ones((4096 + 32, 64), np.float16)
+    b[2048:] = 2.0**-6  # Each later step adds 0.5, which f16 would lose beside 2048.
+    c = np.zeros((64, 64), np.float32)
+    build(source).simulate(1, a, b, c, 1.0, 0.0)
+    np.testing.assert_array_equal(c, product(a, b).astype(np.float16))

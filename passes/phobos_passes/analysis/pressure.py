@@ -4,10 +4,18 @@ from xdsl.dialects import scf
 from xdsl.ir import SSAValue
 
 from phobos_dialects import tile
+from phobos_dialects.chips import register_limit
 from phobos_passes.analysis.structure import is_inside, walk
 
-_OVERHEAD = 32
+OVERHEAD = 32
 """Addresses, counters and predicates."""
+
+
+def thread_registers(kernel: tile.KernelOp) -> int:
+    """The most registers that a thread of this kernel may have."""
+    blocks = kernel.min_blocks.value.data if kernel.min_blocks else 1
+    cap = kernel.max_registers.value.data if kernel.max_registers else 255
+    return min(cap, register_limit(kernel.thread_count, blocks))
 
 
 def words(value: SSAValue) -> int:
@@ -29,4 +37,4 @@ def registers_in(loop: scf.ForOp) -> int:
         ending = {v for v in op.operands if last_use[v] == index and is_inside(v, loop)}
         live += sum(map(words, op.results)) - sum(map(words, ending))
         peak = max(peak, live)
-    return peak + _OVERHEAD
+    return peak + OVERHEAD

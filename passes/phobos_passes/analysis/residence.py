@@ -5,23 +5,17 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import i8
 
 from phobos_dialects import tile
-from phobos_dialects.chips import Chip, register_limit
+from phobos_dialects.chips import Chip
 from phobos_passes.analysis.candidates import fragment_reads
 from phobos_passes.analysis.footprint import budget, place, tenants
 from phobos_passes.analysis.liveness import is_debug_op, needed
+from phobos_passes.analysis.pressure import thread_registers
 from phobos_passes.analysis.streams import loops, streams
 from phobos_passes.analysis.structure import Touch, allocs, is_global, touches_by_root, trip_count
 
 _WHOLE_TILE_OPS = (tile.LoadOp, tile.StoreOp, tile.CopyOp, tile.DotOp)
 _SHARE_OF_REGISTERS = 0.65
 """One tile may take this much of a thread's registers; the rest is for everything else."""
-
-
-def thread_registers(kernel: tile.KernelOp) -> int:
-    """The most registers that a thread of this kernel may have."""
-    blocks = kernel.min_blocks.value.data if kernel.min_blocks else 1
-    cap = kernel.max_registers.value.data if kernel.max_registers else 255
-    return min(cap, register_limit(kernel.thread_count, blocks))
 
 
 def reasons_to_stay(kernel: tile.KernelOp, chip: Chip, debug: bool) -> dict[tile.AllocOp, str]:

@@ -23,7 +23,7 @@ _RULES = {
     for op, rule in family.RULES.items()
 }
 _TAKEN = re.compile(
-    r"_|vprintf|WARP_SZ|function_name|inlined_at|__(assertfail|phobos_.*|nv.*|cuda.*)"
+    r"_|A7|vprintf|WARP_SZ|function_name|inlined_at|__(assertfail|phobos_.*|nv.*|cuda.*)"
 )
 
 

@@ -11,6 +11,7 @@ from phobos_dialects.layout import mma
 from phobos_dialects.layout.registers import Layout
 from phobos_dialects.layout.shared import GRANULE_BYTES
 from phobos_passes.analysis import dots
+from phobos_passes.analysis.pressure import OVERHEAD, thread_registers
 from phobos_passes.analysis.streams import STEPS
 from phobos_passes.rewrites.editing import Cursor
 
@@ -58,7 +59,9 @@ class _Steps:
             return mma.STEP_BYTES // element_bytes
         depth = GRANULE_BYTES // tile.scalar_of(self.a.type).bytes
         lines = self.acc.collapsed(0).registers + self.acc.collapsed(1).registers
-        while depth > 4 and lines * depth * element_bytes > 4 * _FRAGMENT_REGISTERS:
+        taken = self.acc.registers * tile.scalar_of(self.dot.acc.type).bytes // 4 + OVERHEAD
+        spare = min(_FRAGMENT_REGISTERS, thread_registers(tile.KernelOp.around(self.dot)) - taken)
+        while depth > 2 and lines * depth * element_bytes > 4 * spare:
             depth //= 2
         return max(depth, 4 if self.method.instruction == "dp4a" else 1)
 

@@ -17,8 +17,7 @@ from xdsl.ir import Operation, SSAValue
 from phobos_dialects import tile
 from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.places import resolve
-from phobos_passes.analysis.pressure import registers_in, words
-from phobos_passes.analysis.residence import thread_registers
+from phobos_passes.analysis.pressure import registers_in, thread_registers, words
 from phobos_passes.analysis.structure import is_pure, terminator
 from phobos_passes.rewrites.editing import Cursor, also_yield, erase, move_before, widened
 

@@ -62,6 +62,11 @@ class Context:
     def control_spread(self) -> Spread | None:
         return self.control.total if self.control else None
 
+    @property
+    def always_runs(self) -> bool:
+        """Elsewhere a senseless constant may be harmless: `if i > 0 { X[i - 1] }` with `i` 0."""
+        return self.control is None
+
     def needs_uniform_control(self, what: str, span: Span, allowed: Level = Level.UNIFORM) -> None:
         self.requirements.control(self.control, allowed, what, span, self.statement)
 

@@ -130,8 +130,8 @@ def _apply(
 
     first, second = _typed_pair(cx, name, operands[-2:], target.type, comparing, span)
     type = join(first.value.type, second.value.type)
-    if isinstance(second.value, Scalar):
-        operations.check_divisor(name, type, second.value.integer, second.span)
+    if isinstance(second.value, Scalar) and type.is_integer:
+        second = _Operand(scalars.right_operand(cx, name, second.value, second.span), second.span)
     left, right = _fit(cx, first, type, shape), _fit(cx, second, type, shape)
     if name == "where":
         condition = _fit(cx, operands[0], BOOL, shape)

@@ -66,11 +66,10 @@ def where(cx: Context, condition: Term, first: Term, second: Term, span: Span) -
     _check_number(first, "where")
     _check_number(second, "where")
     type, has_float_scalar = _natural([first, second])
-    # The tiles compared count too, but never turn a choice of integers into floats.
-    if isinstance(condition.value, Formula) and condition.value.shape:
-        compared = condition.value.type
-        if compared and (type is None or (type.is_float and compared.is_float)):
-            type = join(type or compared, compared)
+    # The tiles that are compared count towards the type too, but not the scalars beside them.
+    test = condition.value
+    if isinstance(test, Formula) and test.shape and test.type:
+        type = join(type or test.type, test.type)
     return Term(Formula("where", terms, _broadcast(terms, span), type, has_float_scalar), span)
 
 

@@ -84,7 +84,7 @@ def subscripted(cx: Context, node: syntax.Subscript) -> Memory:
 
 def position(cx: Context, node: syntax.Expression, role: str = "a subscript") -> Scalar:
     index = scalars.expect_index(cx, cx.evaluate(node), role)
-    if index.integer is not None and index.integer < 0:
+    if index.integer is not None and index.integer < 0 and cx.always_runs:
         remedy = "count from the start: `extent(x, axis) - 1` is the last element"
         raise Refusal(f"{role} cannot be negative", node.span, remedy)
     return index

@@ -97,8 +97,3 @@ def check_operand(name: str, type: Type, span: Span) -> None:
     if type.kind == "bool":
         remedy = "turn a condition into a number with `where(c, 1, 0)`"
         raise Refusal(f"`{name}` needs numbers, not `bool`", span, remedy)
-
-
-def check_divisor(name: str, type: Type, divisor: int | None, span: Span) -> None:
-    if name in ("/", "%") and divisor == 0 and type.is_integer:
-        raise Refusal("division by zero", span, label="this is always 0")

@@ -151,8 +151,16 @@ def binary(cx: Context, name: str, left: Term, right: Term, span: Span) -> Scala
         a, b = convert(cx, a, type), convert(cx, b, type)
         type = I64 if type is U32 else I32
     a, b = convert(cx, a, type), convert(cx, b, type)
-    operations.check_divisor(name, type, b.integer, right.span)
-    return compute(cx, name, a, b)
+    return compute(cx, name, a, right_operand(cx, name, b, right.span))
+
+
+def right_operand(cx: Context, name: str, scalar: Scalar, span: Span) -> Scalar:
+    """An integer division by a constant 0 is an error, unless it may never run."""
+    if name not in ("/", "%") or scalar.integer != 0:
+        return scalar
+    if cx.always_runs:
+        raise Refusal("division by zero", span, label="this is always 0")
+    return Scalar(scalar.type, 1)  # The result is undefined, and folding must not meet the 0.
 
 
 def unary(cx: Context, name: str, term: Term) -> Scalar:

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import IntegerAttr, StringAttr, i1, i64
 from xdsl.ir import Block, SSAValue
 
 from phobos.frontend import limits, syntax
-from phobos.frontend.emit import assignments, declarations, scalars
+from phobos.frontend.emit import assignments, declarations, formulas, scalars
 from phobos.frontend.emit.builder import hint
 from phobos.frontend.emit.context import Context
 from phobos.frontend.emit.values import Scalar
@@ -52,7 +52,7 @@ def _discard(cx: Context, node: syntax.Evaluate) -> None:
         # The line before has most likely lost its last term.
         remedy = "to continue a line, put the operator at the end of the line before"
         raise Refusal("this statement computes a value and drops it", node.span, remedy)
-    cx.evaluate(node.value)
+    formulas.reject_condition(cx.evaluate(node.value))
 
 
 def _attempt(cx: Context, header: Callable[[], T], stand_in: T) -> T:

@@ -55,8 +55,8 @@ class Cursor:
         token = self.expect("name", wanted)
         return Name(self.since(token.start), token.text)
 
-    def declared_name(self) -> Name:
-        name = self.name()
+    def declared_name(self, wanted: str = "an identifier") -> Name:
+        name = self.name(wanted)
         if name.text == "ctx":
             self.report.add(Refusal("`ctx` is reserved", name.span, "choose another name"))
         return name

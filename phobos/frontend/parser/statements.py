@@ -75,7 +75,7 @@ def _type_list() -> str:
 
 def _dimension(cursor: Cursor) -> Expression:
     number = literal(cursor) if cursor.token.kind == "integer" else None
-    dimension = number or cursor.name("a dimension (a name or an integer)")
+    dimension = number or cursor.declared_name("a dimension (a name or an integer)")
     if cursor.token.kind in ("*", "/", "+", "-"):
         raise cursor.unexpected("`,` or `]`", "a dimension is one name or integer, not a formula")
     return dimension
