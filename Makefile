@@ -12,7 +12,7 @@ help:
 	@echo "make demo       compile a Q8_0 projection, run it, and show what the swizzle saves"
 	@echo "make test       ruff, mypy, lit and pytest (also: make lint, make lit, make pytest)"
 	@echo "make setup      create $(VENV) with the project and all development tools"
-	@echo "make bench      the benchmarks that this machine can run"
+	@echo "make bench      the benchmarks that this machine can run, or some: SECTIONS=machine_code"
 	@echo "make gpu-check  compare the GPU's results with the simulator's"
 
 setup: $(VENV)/.dev
@@ -34,7 +34,7 @@ pytest: setup
 	$(BIN)/pytest --quiet -n $(JOBS)
 
 bench: setup
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py $(SECTIONS)
 
 gpu-check: setup
 	$(BIN)/python checks/build.py build/gpu-checks
