@@ -16,8 +16,10 @@ from phobos.simulator.syntax import Statement, UnsupportedError, Variable
 Reader = Callable[[Registers], Array]
 Writer = Callable[[Registers, Array], None]
 
-_OPERAND = re.compile(r"\{[^}]*+\}|\[[^\]]*+\]|\([^)]*+\)|[^,]+")
-_SUM = re.compile(r"([\w$%.]+)(?:\+?(-?\w+))?")
+_OPERAND = re.compile(r"\{[^}]*+\}?|\[[^\]]*+\]?|\([^)]*+\)?|[^,]+")
+_CLOSERS = {"{": "}", "[": "]", "(": ")"}
+_INTEGER_CONVERSION = re.compile(r"cvt\.[us]\d+\.[us]\d+")
+_SUM = re.compile(r"([\w$%.]++)(?:\+?(-?\w++))?")
 
 
 class Effect(Enum):
@@ -40,7 +42,8 @@ class Mixing(Enum):
     @staticmethod
     def of(opcode: str) -> "Mixing":
         name = opcode.partition(".")[0]
-        if name in ("mov", "prmt", "shl", "shr", "and", "or", "bfe", "bfi"):
+        resizes = _INTEGER_CONVERSION.fullmatch(opcode)
+        if resizes or name in ("mov", "prmt", "shl", "shr", "and", "or", "bfe", "bfi"):
             return Mixing.BITS
         is_paired = name in ("add", "sub", "mul", "fma", "min", "max", "neg", "abs")
         return Mixing.HALVES if is_paired and opcode.endswith("16x2") else Mixing.ALL
@@ -76,6 +79,8 @@ class Decoder:
         self.symbols = symbols
         self.name, *self.modifiers = statement.opcode.split(".")
         self.texts: list[str] = _OPERAND.findall("".join(statement.operands.split()))
+        if any(text[-1] != _CLOSERS.get(text[0], text[-1]) for text in self.texts):
+            raise UnsupportedError("a bracket is not closed")
         self.instruction = Instruction(index, mixing=Mixing.of(statement.opcode))
 
     def flag(self, name: str) -> bool:

@@ -147,6 +147,7 @@ HALF_WRITTEN = f"{WORDS} st.shared.u16 [%r1], %t; ld.shared.u32 %r2, [%r1];"
     ("written_half", "unwritten_half"),
     [
         ("cvt.u32.u16 %r0, %r2;", "shr.u32 %r0, %r2, 16;"),
+        ("cvt.u16.u32 %h0, %r2; cvt.u32.u16 %r0, %h0;", "cvt.sat.u16.u32 %r0, %r2;"),
         ("and.b32 %r0, %r2, 0xFFFF;", "and.b32 %r0, %r2, 0x10000;"),
         ("prmt.b32 %r0, %r2, 0, 0x4410;", "prmt.b32 %r0, %r2, 0, 0x4420;"),
         ("bfe.u32 %r0, %r2, 0, 16;", "add.u32 %r0, %r2, 0; and.b32 %r0, %r0, 0xFFFF;"),
