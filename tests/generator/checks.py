@@ -1,0 +1,178 @@
+"""Compiles a generated program, runs it, and says what went wrong."""
+
+import re
+import traceback
+import zlib
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+from generator.elements import Undefined
+from generator.settings import LIMIT_BYTES, with_ballast
+from xdsl.context import Context
+
+import phobos
+import phobos.frontend
+from phobos.compiler.mlir_text import print_module
+from phobos.compiler.ptxas import assemble
+from phobos_passes import PASSES, pipeline, progress
+
+_OVER_BUDGET = re.compile(r"needs (\d+) bytes of shared memory")
+
+
+class Failure(Exception):
+    """`kind` stays the same while a program shrinks."""
+
+    def __init__(self, kind, detail="", source=""):
+        super().__init__(f"{kind}\n{detail}\n{source}")
+        self.kind, self.detail, self.source = kind, detail, source
+
+
+def check(program, settings, tally=None, extras=()):
+    """Raises `Failure`. `extras` are further checks, each a function of a `Run`."""
+    tally = Counter() if tally is None else tally
+    run = Run(program, settings, tally)
+    try:
+        if run.compile():
+            run.simulate()
+            for extra in extras:
+                extra(run)
+            tally.update(["runs passed", *(f"runs with {each}" for each in run.features())])
+    except Failure as failure:
+        raise Failure(failure.kind, failure.detail, run.source) from None
+    except Undefined:
+        raise
+    except Exception as error:
+        raise Failure(*_diagnosis(error), run.source) from None
+
+
+def _diagnosis(error):
+    if isinstance(error, phobos.SimulationError):
+        return f"simulator: {error.kind}", str(error)
+    cause = error.__cause__ or error
+    if isinstance(cause, phobos.PhobosError):
+        summary = re.sub(r"`[^`]*`|\d+", "_", str(error).partition("\n")[0])
+        return summary, str(error)
+    frame = traceback.extract_tb(cause.__traceback__)[-1]
+    return f"traceback: {type(cause).__name__} in {frame.name}", "".join(
+        traceback.format_exception(cause)[-7:]
+    )
+
+
+class Run:
+    def __init__(self, program, settings, tally):
+        self.program, self.settings, self.tally = program, settings, tally
+        self.module = self.profile = self.unsqueezed = None
+
+    @property
+    def source(self):
+        return f"// {self.settings}\n{self.program.source(self.settings.attributes)}"
+
+    @property
+    def options(self):
+        return {"arch": self.settings.arch, "disable_passes": self.settings.disabled}
+
+    def compile(self):
+        """Whether it fits. An assertion that fails is counted, and taken out."""
+        if self.settings.index_bits == 64:
+            try:
+                self.program.result(64)
+            except Undefined:
+                self.settings = replace(self.settings, index_bits=32)
+        if self.settings.spare_bytes is not None:
+            self._squeeze()
+        while self.module is None:
+            try:
+                self.module = phobos.compile(self.source, **self.options)
+            except phobos.CompileError as error:
+                message, settings = error.diagnostics[0].message, self.settings
+                if message.startswith("`@pipeline` cannot") and settings.pipeline not in (
+                    "",
+                    "off",
+                ):
+                    refused, self.settings = "@pipeline", replace(settings, pipeline="")
+                elif message.startswith("`@swizzle") and settings.swizzle not in ("", "off", "all"):
+                    refused, self.settings = "@swizzle", replace(settings, swizzle="")
+                elif _OVER_BUDGET.search(message) and settings.spare_bytes is None:
+                    if settings.dynshared:
+                        self.tally["not run: over budget"] += 1
+                        return False
+                    refused, self.settings = "over budget", replace(settings, dynshared=True)
+                elif _OVER_BUDGET.search(message) and self.program is not self.unsqueezed:
+                    # Taking out an assertion, or the ballast's own size, can change the least.
+                    refused, self.program = "over a tight budget", self.unsqueezed
+                    self.settings = replace(settings, spare_bytes=None)
+                else:
+                    raise
+                self.tally[f"refused, then run without: {refused}"] += 1
+        return True
+
+    def _squeeze(self):
+        """Fill the budget with ballast. The error for too much of it says how much is needed."""
+        self.unsqueezed, size_bytes = self.program, LIMIT_BYTES
+        self.program = with_ballast(self.unsqueezed, size_bytes)
+        try:
+            phobos.lower(self.source, **self.options)
+            return
+        except phobos.CompileError as error:
+            if needed := _OVER_BUDGET.search(error.diagnostics[0].message):
+                size_bytes -= int(needed[1]) - LIMIT_BYTES + self.settings.spare_bytes
+        if 32 <= size_bytes < LIMIT_BYTES:
+            self.program = with_ballast(self.unsqueezed, size_bytes)
+        else:
+            self.program, self.settings = self.unsqueezed, replace(self.settings, spare_bytes=None)
+
+    def features(self):
+        """What the compiler made of it, which shows whether the generator reaches every path."""
+        tiles, ptx = self.module["generated"].tiles.values(), self.module.ptx
+        found = {f"a {tile.layout} tile" for tile in tiles if tile.layout in ("padded", "swizzled")}
+        found |= {"a pipelined loop" for tile in tiles if tile.stages > 1}
+        found |= {"scratch used in rounds" for tile in tiles if "rounds" in tile.reason}
+        offsets = [tile.offset for tile in tiles if tile.offset is not None]
+        found |= {"tiles sharing bytes" for offset in offsets if offsets.count(offset) > 1}
+        return found | {
+            name for name in ("mma", "ldmatrix", "cp.async", "dp4a") if f"{name}." in ptx
+        }
+
+    def tile_ir(self, last_pass):
+        """The IR after that pass."""
+        ir = phobos.frontend.parse(self.source)
+        for name in self.settings.disabled:
+            progress.skip(ir, name)
+        for step in pipeline(self.settings.arch):
+            step.apply(Context(), ir)
+            if step.name == last_pass:
+                return ir
+        raise ValueError(last_pass)
+
+    def simulate(self):
+        program = self.program
+        expected, arguments = program.result(self.settings.index_bits), program.arguments()
+        self.profile = self.module["generated"].simulate(program.grid, *arguments)
+        for tensor, actual in zip(program.parameters()[0], arguments, strict=False):
+            wanted = expected[tensor.name]
+            actual = actual.astype(wanted.dtype)
+            if len(wrong := np.argwhere(actual != wanted)):
+                first = tuple(wrong[0].tolist())
+                raise Failure(
+                    "wrong result",
+                    f"{len(wrong)} of {wanted.size} elements of {tensor.name} differ, the first "
+                    f"at {first}, the last at {wrong[-1]}: {actual[first]}, not {wanted[first]}",
+                )
+
+
+def assembles(run):
+    try:
+        assemble(run.module.ptx, run.settings.arch)
+    except phobos.PhobosError as error:
+        raise Failure("ptxas rejects it", str(error)) from None
+    run.tally["assembled by ptxas"] += 1
+
+
+def round_trips(run):
+    """Tile IR, printed after some pass and parsed back, compiles to the same PTX."""
+    name = list(PASSES)[zlib.crc32(run.source.encode()) % (len(PASSES) - 1)]
+    text = print_module(run.tile_ir(name), locations=True)
+    if phobos.compile(text).ptx != run.module.ptx:
+        raise Failure("printed IR compiles to other PTX", f"after {name}")
+    run.tally["same PTX from printed IR"] += 1

@@ -1,0 +1,119 @@
+"""Draws the loops of matrix products, where staging, swizzles and pipelines meet."""
+
+from dataclasses import replace
+
+from generator.draft import Counter
+from generator.elements import BF16, F16, F32, I8, I32
+from generator.scalars import Name, Number, binary
+from generator.statements import For
+from generator.tile_expressions import MOST_ELEMENTS, converted, product
+from generator.tiles import Combine, Slice
+
+
+class Contractions:
+    def __init__(self, writer):
+        self.writer, self.draft = writer, writer.draft
+        self.values, self.random = writer.values, writer.random
+
+    def _shape(self):
+        """The operands' types and M, N, K. Most fit tensor cores."""
+        draft, values = self.draft, self.values
+        types = values.operand_types(draft.weighted({F32: 3, I32: 1}))
+        if draft.chance(0.3):
+            m = values.extent()
+            n = values.extent(m)
+            return types, (m, n, values.extent(max(m, n)))
+        m = draft.weighted({16: 5, 32: 4, 48: 1, 64: 1})
+        n = draft.weighted({8: 1, 16: 4, 24: 1, 32: 4, 48: 1, 64: 1, 80: 0.3})
+        depths = (
+            {128: 6, 64: 1, 32: 1, 48: 1} if types == (I8, I8) else {16: 2, 32: 4, 48: 1, 64: 3}
+        )
+        return types, (min(m, MOST_ELEMENTS // n // 16 * 16), n, draft.weighted(depths))
+
+    def loop(self):
+        """A loop that stages or views two operands, and adds their products to a tile."""
+        draft = self.draft
+        types, (m, n, k) = self._shape()
+        transposed = draft.chance(0.85 if types == (I8, I8) else 0.4)
+        type = draft.weighted({F32: 10, F16: 0.7, I32: 6 * (not types[0].is_float)})
+        total = self.writer.declare("var", self.values.splat(type), "declared", type, (m, n))
+        if total is None:
+            return
+        with self.writer.counted_loop(k if draft.chance(0.8) else 1) as counter:
+            keyword = draft.weighted({"var": 3, "let": 1})
+            shapes = ((m, k), 1), ((n, k), 1) if transposed else ((k, n), 0)
+            operands = [
+                self.operand(keyword, self.writer.leading_copy(counter, type, *shape))
+                for type, shape in zip(types, shapes, strict=True)
+            ]
+            if None in operands:
+                return
+            if draft.chance(0.15):
+                self.writer.statements(1)
+            self.multiply(total, *operands, transposed)
+            self.writer.statements(draft.weighted({0: 3, 1: 2, 2: 1}))
+        self.note_assertions(keyword, types, (m, n, k), transposed)
+        self.values.extents = [m, n, k]
+
+    def operand(self, keyword, source):
+        keyword = keyword if self.draft.chance(0.9) else "var"
+        return self.writer.declare(keyword, source, "staging" if keyword == "var" else "view")
+
+    def note_assertions(self, keyword, types, mnk, transposed):
+        (m, n, k), traits = mnk, self.draft.program.traits
+        traits.add("pipeline")
+        has_long_rows = types == (I8, I8) and k % 128 == 0 and transposed
+        is_candidate = has_long_rows or types in ((F16, F16), (BF16, BF16))
+        if is_candidate and keyword == "var" and m % 16 == n % 8 == k % 16 == 0:
+            traits.add("swizzle")
+
+    def multiply(self, total, a, b, transposed):
+        """`total += a b`: at once, or piece by piece along M, N or K."""
+        draft = self.draft
+        sizes = dict(zip("mnk", (*total.shape, a.shape[1]), strict=True))
+        split = draft.weighted({"": 5, "k": 3, "m": 1, "n": 1})
+        pieces = 2 if split and sizes[split] % 2 == 0 else 1
+        pieces = 4 if split == "k" and sizes["k"] == 128 and draft.chance(0.5) else pieces
+
+        def part(place, axes, number):
+            if pieces == 1 or split not in axes:
+                return place.whole
+            length = sizes[split] // pieces
+            starts = [binary("*", number, length) if x == split else Number(0) for x in axes]
+            return draft.cut(place, starts, [length if x == split else sizes[x] for x in axes])
+
+        def step(number):
+            operands = part(a, "mk", number), part(b, "nk" if transposed else "kn", number)
+            self.add_product(
+                part(total, "mn", number), *map(self.values.read, operands), transposed
+            )
+
+        if pieces == 1 or draft.chance(0.5):
+            for number in range(pieces):
+                step(Number(number))
+            return
+        loop = For(
+            draft.name("i"), tuple(map(Number, (0, pieces, 1))), [], self.random.choice([1, pieces])
+        )
+        draft.scope.body.append(loop)
+        with self.writer.inside(loop.body, trips=pieces, jumps=None) as scope:
+            scope.counters.append(Counter(Name(loop.name), pieces - 1))
+            step(Name(loop.name))
+
+    def add_product(self, target, a, b, transposed):
+        draft, values = self.draft, self.values
+        if (
+            isinstance(a, Slice)
+            and draft.chance(0.4)
+            and (view := self.writer.declare("let", a, "view"))
+        ):
+            a = view.whole
+        if draft.chance(0.1):
+            a = Combine("+", a, values.operand(a.shape, a.type, 0, may_select=False))
+        dot = product(a, b, transposed)
+        value = replace(dot, type=target.type)
+        if target.type is F32 and draft.chance(0.7 if a.type is I8 else 0.1):
+            value, (m, n) = converted(dot, F32), target.shape
+            for shape in ((m, 1), (1, n)):
+                value = Combine("*", value, values.memory(shape, F32, tiles=0.2, tensors=0.2))
+        self.writer.assign(target, value, "+")

@@ -1,0 +1,135 @@
+"""The state of one block as the language defines it, in NumPy. It knows nothing of the compiler.
+
+All threads run in step under a mask. A scalar is one value, or an array of one for each thread.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from generator.elements import I32, I64, INDEX, require
+
+NOBODY, SEVERAL = -1, -2
+
+
+class Claims:
+    """Who has read and who has written each element: threads between barriers, or blocks."""
+
+    def __init__(self, size):
+        self.readers, self.writers = np.full((2, size), NOBODY, np.int16)
+
+    def add(self, places, who, writes):
+        for others in (self.writers, self.readers) if writes else (self.writers,):
+            require((others[places] == NOBODY) | (others[places] == who), "a race")
+        claims = self.writers if writes else self.readers
+        shared = (claims[places] != NOBODY) & (claims[places] != who)
+        claims[places] = who
+        shared |= claims[places] != who
+        require(not (writes and shared.any()), "two threads write one element")
+        claims[places[shared]] = SEVERAL
+
+
+class Buffer:
+    """A tensor or a tile."""
+
+    def __init__(self, type, values, is_tensor=False):
+        self.type, self.values, self.is_tensor = type, values.ravel(), is_tensor
+        self.defined = np.full(values.size, is_tensor)
+
+    @cached_property
+    def blocks(self):
+        return Claims(self.values.size)
+
+
+@dataclass(frozen=True)
+class View:
+    buffer: Buffer
+    places: np.ndarray
+    """Each element's position in the buffer, or -1 where it is masked."""
+    divisors: tuple[int, ...]
+    """What each extent is known to be a multiple of."""
+
+    @classmethod
+    def whole(cls, buffer, shape, divisors=None):
+        return cls(buffer, np.arange(buffer.values.size).reshape(shape), divisors or shape)
+
+    def slice(self, starts, lengths):
+        for start, length, extent, divisor in zip(
+            starts, lengths, self.places.shape, self.divisors, strict=True
+        ):
+            is_masked = start % length or divisor % length
+            require(start >= 0 and (start + length <= extent or is_masked), "out of bounds")
+        inside = self.places[tuple(slice(s, s + n) for s, n in zip(starts, lengths, strict=True))]
+        places = np.full(lengths, -1)
+        places[tuple(map(slice, inside.shape))] = inside
+        return View(self.buffer, places, tuple(lengths))
+
+
+class Machine:
+    def __init__(self, names, threads, index_bits, block):
+        self.names, self.threads, self.block = names, threads, block
+        self.index = I32 if index_bits == 32 else I64
+        self.thread = np.arange(threads)
+        self.active = np.ones(threads, bool)
+        self.jumped = {}
+        """The threads that have run `break`, `continue` or `return`, by keyword."""
+        self.operands = []
+        """The views that the current statement reads element by element."""
+        self._claims = {}
+
+    def element(self, type):
+        return self.index if type is INDEX else type
+
+    def running(self, values):
+        """Idle threads hold 0, so that what they would compute is not judged."""
+        return (
+            values if np.ndim(values) == 0 else np.where(self.active, values, values.dtype.type())
+        )
+
+    def uniform(self, scalar):
+        values = np.asarray(scalar.evaluate(self))
+        return (values[self.active][0] if values.ndim else values).item()
+
+    def barrier(self):
+        self._claims.clear()
+
+    def load(self, view):
+        inside = view.places >= 0
+        self._touch(view.buffer, view.places[inside], writes=False)
+        return np.where(inside, view.buffer.values[view.places], 0)
+
+    def store(self, view, values):
+        inside = view.places >= 0
+        self._touch(view.buffer, view.places[inside], writes=True)
+        view.buffer.values[view.places[inside]] = np.broadcast_to(values, inside.shape)[inside]
+
+    def read(self, view, indices):
+        """One element for each thread."""
+        values = np.zeros(self.threads, view.buffer.values.dtype)
+        values[self.active] = view.buffer.values[self._claim(view, indices, writes=False)]
+        return values
+
+    def write(self, view, indices, values):
+        values = np.broadcast_to(values, self.threads)[self.active]
+        view.buffer.values[self._claim(view, indices, writes=True)] = values
+
+    def _claim(self, view, indices, writes):
+        indices = tuple(np.broadcast_to(index, self.threads)[self.active] for index in indices)
+        for index, extent in zip(indices, view.places.shape, strict=True):
+            require((index >= 0) & (index < extent), "out of bounds")
+        buffer, places = view.buffer, view.places[indices]
+        require(places >= 0, "a point access is never masked")
+        self._touch(buffer, places, writes)
+        if buffer not in self._claims:
+            self._claims[buffer] = Claims(buffer.values.size)
+        self._claims[buffer].add(places, self.thread[self.active], writes)
+        return places
+
+    def _touch(self, buffer, places, writes):
+        if buffer.is_tensor:
+            if buffer.values.flags.writeable:
+                buffer.blocks.add(places, self.block, writes)
+        elif writes:
+            buffer.defined[places] = True
+        else:
+            require(buffer.defined[places], "an undefined element is read")

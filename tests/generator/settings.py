@@ -1,0 +1,90 @@
+"""The ways to compile a program, none of which may change its result."""
+
+from dataclasses import dataclass, fields, replace
+
+from generator.elements import I8
+from generator.program import Tensor
+from generator.scalars import Number
+from generator.statements import Assign, Declare
+from generator.tiles import Axis, Slice, Whole
+
+OPTIONAL_PASSES = ("swizzle", "padstage", "promote", "stage", "layout", "pipeline")
+LIMIT_BYTES = 49_152
+
+
+@dataclass(frozen=True)
+class Settings:
+    warps: int = 4
+    swizzle: str = ""
+    pipeline: str = ""
+    tensorcore: bool = False
+    padstage: bool = False
+    dynshared: bool = False
+    index_bits: int = 32
+    arch: str = "sm_80"
+    disabled: tuple[str, ...] = ()
+    spare_bytes: int | None = None
+    """Leave the kernel only this much shared memory beyond the least that it can do with."""
+
+    def __repr__(self):
+        values = ((field.name, getattr(self, field.name), field.default) for field in fields(self))
+        return f"Settings({', '.join(f'{n}={v!r}' for n, v, usual in values if v != usual)})"
+
+    @property
+    def attributes(self):
+        attributes = {
+            f"@launch({32 * self.warps})": True,
+            f"@swizzle({self.swizzle})": self.swizzle,
+            f"@pipeline({self.pipeline})": self.pipeline,
+            "@tensorcore": self.tensorcore,
+            "@padstage": self.padstage,
+            "@dynshared": self.dynshared,
+            "@index_bits(64)": self.index_bits == 64,
+        }
+        return " ".join(text for text, is_given in attributes.items() if is_given)
+
+
+def draw_settings(random, program):
+    def weighted(weights):
+        return random.choices(list(weights), list(weights.values()))[0]
+
+    # Few warps on a large tile mean many registers, and a slow compilation.
+    warps = {n: 1 if n & (n - 1) else 3 for n in range(1, 13)}
+    warps = {n: w * min(1, (512 * n / program.largest) ** 2) for n, w in warps.items()}
+    swizzles, streams = "swizzle" in program.traits, "pipeline" in program.traits
+    swizzle = {"": 4, "off": 1, "all": 3} | dict.fromkeys(
+        ("on", "bytes = 32", "bytes = 64"), swizzles / 2
+    )
+    stages = dict.fromkeys(("on", "stages = 2", "stages = 3", "stages = 4"), streams * 0.7)
+    settings = Settings(
+        warps=program.warps or weighted(warps),
+        swizzle=weighted(swizzle | {"bytes = 128": swizzles / 4}),
+        pipeline=weighted({"": 5, "off": 1.5} | stages),
+        padstage=random.random() < 0.25,
+        dynshared=random.random() < 0.15,
+        index_bits=weighted({32: 4, 64: 1}),
+        arch=weighted({"sm_80": 12, "sm_86": 1, "sm_90": 1}),
+        disabled=tuple(f"tile-{name}" for name in OPTIONAL_PASSES if random.random() < 0.05),
+    )
+    tensorcore = settings.swizzle not in ("", "off", "all") or random.random() < 0.7
+    if random.random() < 0.2:
+        spare_bytes = random.choice([0, 0, 256, 1024, 2048, 4096, 8192])
+        settings = replace(settings, dynshared=False, spare_bytes=spare_bytes)
+    return replace(settings, tensorcore=tensorcore)
+
+
+def with_ballast(program, size_bytes):
+    """The program, with a tile that takes up shared memory from its first line to its last."""
+    tensor = Tensor("BALLAST", I8, (program.blocks, 32), seed=0, limit=127, is_written=True)
+    ballast = Whole("ballast", I8, (1, size_bytes))
+
+    def ends(name, row, starts):
+        return [Slice(name, I8, (Axis(row, 1), Axis(Number(start), 16))) for start in starts]
+
+    outside = ends(tensor.name, program.block_number, (0, 16))
+    inside = ends(ballast.name, Number(0), (0, size_bytes - 16))
+    before = [Declare("var", ballast, None, is_typed=True), *map(Assign, inside, outside)]
+    after = map(Assign, outside, reversed(inside))
+    return replace(
+        program, tensors=[*program.tensors, tensor], body=[*before, *program.body, *after]
+    )

@@ -1,0 +1,43 @@
+"""Faults that generated programs found, each in the smallest kernel that showed it."""
+
+import numpy as np
+import pytest
+from harness import build, nans, product, small_integers
+
+import phobos
+from phobos.compiler.mlir_text import print_module
+
+
+@pytest.mark.parametrize("warps", [2, 12])
+def test_a_tile_read_by_ldmatrix_is_stored_only_after_a_barrier(warps):
+    """`ldmatrix` reads for its whole warp, and warps with nothing to do read the first row."""
+    source = f"""
+    @launch({32 * warps}) @tensorcore
+    kernel k(A: tensor<f16>[16, 32], B: tensor<f16>[8, 32], C: tensor<f32>[16, 8]) {{
+      var c: tile<f32>[16, 8] = 1.0
+      var a = A[:, :]
+      c[:8, :] += dot_t(a[:8, :], B[:, :])
+      c[8:, :] += dot_t(a[8:, :], B[:, :])
+      C[:, :] = c
+    }}"""
+    a, b = small_integers((16, 32), np.float16), small_integers((8, 32), np.float16)
+    build(source).simulate(1, a, b, c := nans((16, 8)))
+    np.testing.assert_array_equal(c, product(a, b.T) + 1)
+
+
+@pytest.mark.parametrize("k", [3, 7])
+def test_a_load_widened_past_the_end_of_a_tile_is_no_alarm(k):
+    source = f"""
+    @launch(64)
+    kernel k(A: tensor<f16>[1, {k}], B: tensor<f16>[{k}, 50], C: tensor<f16>[1, 50]) {{
+      C[:, :] = dot(A[:, :] * A[:, :], floor(B[:, :]))
+    }}"""
+    a, b = small_integers((1, k), np.float16), small_integers((k, 50), np.float16)
+    build(source).simulate(1, a, b, c := nans((1, 50), np.float16))
+    np.testing.assert_array_equal(c, product(a * a, b))
+
+
+def test_a_while_loop_printed_with_locations_parses_back():
+    source = "kernel k(X: tensor<i32>[4]) { var i = 0; while X[i] > 0 { i += 1 }; X[3] = i }"
+    text = print_module(phobos.frontend.parse(source), locations=True)
+    assert phobos.compile(text).ptx == phobos.compile(source).ptx
