@@ -56,8 +56,8 @@ def _insert_before(op: Operation, new: Operation) -> None:
 
 
 def _as_function(kernel: tile.KernelOp) -> None:
-    types = ([parameter.type for parameter in kernel.parameters], [])
-    function = func.FuncOp(kernel.sym_name.data, types, kernel.detach_region(kernel.body))
+    types = [parameter.type for parameter in kernel.parameters]
+    function = func.FuncOp(kernel.sym_name.data, (types, ()), kernel.detach_region(kernel.body))
     function.body.block.add_op(func.ReturnOp())
     settings = {key: value for key, value in kernel.attributes.items() if key != "sym_name"}
     function.attributes["tile.kernel"] = DictionaryAttr(settings)

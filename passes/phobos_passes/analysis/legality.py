@@ -4,7 +4,7 @@ An op's verifier sees one op. These rules relate ops to each other, to their ker
 passes that the module says are behind it. They run before every pass, so each is a single scan.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 
 from xdsl.dialects import arith, math, scf
@@ -44,7 +44,7 @@ _BLOCK_WIDE = (
     *(*VIEW_OPS, tile.AllocOp, tile.CopyOp),
     *(tile.BarrierOp, tile.CommitOp, tile.WaitOp),
 )
-_BETTER_SPELLED = {
+_BETTER_SPELLED: Mapping[type[Operation], str] = {
     **dict.fromkeys((arith.FPToSIOp, arith.FPToUIOp), "tile.cast"),
     **dict.fromkeys((arith.FloorDivSIOp, arith.CeilDivSIOp), "arith.divsi"),
     arith.CeilDivUIOp: "arith.divui",
