@@ -21,8 +21,9 @@ def is_stream(path: Path) -> bool:
 def read_file(path: Path) -> bytes:
     try:
         return path.read_bytes()
-    except OSError as error:
-        raise PhobosError(f"cannot read {path}: {error.strerror}") from None
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise PhobosError(f"cannot read {path}: {cause}") from None
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:

@@ -67,7 +67,7 @@ def load(path: str | PathLike[str]) -> Module:
     """Read what `Module.save` wrote, given the path of the PTX."""
     path = Path(path)
     beside = _manifest_path(path)
-    ptx = read_file(path).decode(errors="replace")
+    ptx = read_file(path).decode("utf-8-sig", errors="replace")
     if not beside.exists():
         raise PhobosError(
             f"{path} has no manifest: {beside} is missing\n"

@@ -16,8 +16,25 @@ def inline(kernel: Function, functions: Mapping[str, Function]) -> Function:
     if not functions:
         return kernel
     statements: list[Statement] = []
+    _inlined_size(kernel, functions, {}, 0)
     _expand(kernel, None, functions, statements, 0)
     return replace(kernel, statements=statements)
+
+
+def _inlined_size(
+    function: Function, functions: Mapping[str, Function], sizes: dict[str, int], depth: int
+) -> int:
+    """Counts first, so that calls which double at each level are refused before they are copied."""
+    size = len(function.statements)
+    for statement in function.statements:
+        if depth <= _DEEPEST_CALL and (call := _resolve(statement, functions)):
+            callee = call[0]
+            if callee.name not in sizes:
+                sizes[callee.name] = _inlined_size(callee, functions, sizes, depth + 1)
+            size += sizes[callee.name]
+    if depth > _DEEPEST_CALL or size > len(function.statements) + _MOST_STATEMENTS:
+        raise UnsupportedError(f"the calls in `{function.name}` are recursive, or too many")
+    return size
 
 
 def _expand(
@@ -28,8 +45,8 @@ def _expand(
     depth: int,
 ) -> None:
     """Append a copy of `function`, whose parameters become other names for `arguments`."""
-    if depth > _DEEPEST_CALL or (depth and len(out) > _MOST_STATEMENTS):
-        raise UnsupportedError(f"calls to `{function.name}` are recursive, or too many")
+    if depth > _DEEPEST_CALL:
+        raise UnsupportedError(f"calls to `{function.name}` nest more than {_DEEPEST_CALL} deep")
     outer = replace(function.scope, labels={})
     if arguments is not None:
         outer.variables = dict(zip(function.scope.variables, arguments, strict=True))
@@ -38,10 +55,9 @@ def _expand(
     for statement in function.statements:
         positions.append(len(out))
         statement = replace(statement, scope=_copy(statement.scope, copies))
-        name = statement.opcode.partition(".")[0]
-        if name == "ret" and depth:
+        if statement.opcode.partition(".")[0] == "ret" and depth:
             out.append(replace(statement, opcode="bra", operands=_RETURN))
-        elif name == "call" and (call := _resolve(statement, functions)):
+        elif call := _resolve(statement, functions):
             _expand(*call, functions, out, depth + 1)
         else:
             out.append(statement)
@@ -63,7 +79,9 @@ def _copy(scope: Scope, copies: dict[Scope, Scope]) -> Scope:
 def _resolve(
     call: Statement, functions: Mapping[str, Function]
 ) -> tuple[Function, list[Variable]] | None:
-    """The callee and its results and arguments; None leaves the call to the decoder."""
+    """The callee and its results and arguments; None leaves the statement to the decoder."""
+    if call.opcode.partition(".")[0] != "call":
+        return None
     found = _CALL.fullmatch("".join(call.operands.split()))
     if call.guard or not found or not (callee := functions.get(found[2])):
         return None

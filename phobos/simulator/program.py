@@ -52,7 +52,7 @@ def load(ptx: str, entry: str) -> Program:
     except UnsupportedError as error:
         what = f"`{statement.opcode[:80]}`" if statement else f"kernel `{entry}`"
         where = describe(statement, module.files) if statement else []
-        message = "\n".join([f"unsupported: cannot simulate {what}: {error}", *where])
+        message = "\n".join([f"unsupported: cannot simulate {what}: {error!s:.300}", *where])
         raise SimulationError("unsupported", message) from None
     cell_bytes = min([16, *symbols.shared_widths])
     return Program(kernel, module.files, symbols, segments, cell_bytes)

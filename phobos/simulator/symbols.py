@@ -19,7 +19,7 @@ _LIMITS = {"param": 1 << 15, "local": 1 << 19, "shared": 1 << 18, "global": 1 <<
 _INTEGER = re.compile(
     r"([-+]?)(?:0[xX]([\da-fA-F]{1,16})|0[bB]([01]{1,64})|(0[0-7]{0,22})|(\d{1,20}))U?"
 )
-_FLOAT = re.compile(r"0[fF]([\da-fA-F]{8})|0[dD]([\da-fA-F]{16})|(-?\d+\.?\d*(?:[eE][-+]?\d+)?)")
+_FLOAT = re.compile(r"0[fF]([\da-fA-F]{8})|0[dD]([\da-fA-F]{16})|(-?\d++\.?\d*+(?:[eE][-+]?\d+)?)")
 _POINTER = re.compile(r"(?:(0[xX][fF]{2}0*)\()?(?:generic\()?([\w$%]+)\)?(?:\+(\d{1,12}))?\)?")
 
 

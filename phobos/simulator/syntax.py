@@ -115,7 +115,8 @@ class Module:
 
 _DEEPEST_SCOPE = 64
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+# An unclosed string is skipped whole, or each quote in it would start another search to its end.
+_COMMENT = re.compile(rf"({_STRING}?)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LINKAGE = r"(?:\.(?:visible|extern|weak|common)\s++)*+"
 _TOP_LEVEL = re.compile(
     rf"""\s*+(?P<start>)(?:
@@ -136,8 +137,12 @@ _IN_BODY = re.compile(
 )
 _HEADER = re.compile(r"\s*(?:\(([^)]*)\)\s*)?([\w$%]+)\s*(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _THREAD_LIMIT = re.compile(r"\.(maxntid|reqntid)\s+(\d{1,9}(?:\s*,\s*\d{1,9}){0,2})")
-_DECLARATION = re.compile(r"((?:\s*+\.align\s+\d{1,9}|\s*+\.\w++)++)\s*+([^=]*+)(?:=(.*))?", re.S)
-_DECLARED_NAME = re.compile(r"\s*([\w$%]+)\s*(?:<(\d{1,9})>|((?:\[\s*\d{0,12}\s*\]\s*)*))\s*")
+_DECLARATION = re.compile(
+    r"((?:\s*+\.align\s+\d{1,9}|\s*+\.[a-z]\w*+)++)\s*+([^=]*+)(?:=(.*))?", re.DOTALL
+)
+_DECLARED_NAME = re.compile(
+    r"\s*+([\w$%]++)\s*+(?:<(\d{1,9})>|((?:\[\s*+\d{0,12}\s*+\]\s*+){0,16}))\s*+"
+)
 _POSITION = r"(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})"
 _LOC = re.compile(rf"\s*{_POSITION}(?:.*inlined_at\s+{_POSITION})?")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
