@@ -168,3 +168,18 @@ def test_one_thread_acts_for_each_block(run):
     assert_array_equal(counters, [5, 7, 10, 9])
     assert total == 2.5
     assert (out == 2 * np.arange(5)[:, None]).all()
+
+
+def test_the_function_of_a_generate_may_jump_and_chain_its_branches(run):
+    out = np.zeros((8, 3), np.int32)
+    before = """fn total(row, column) {
+          var sum = 0
+          for i in range(0, row) {
+            if i == 1 { continue } else if i == column + 3 { break }
+            sum += i
+          }
+          sum
+        }"""
+    run("let g: tile<i32>[8, 3] = generate(total)\nOUT[:, :] = g", before=before, OUT=out)
+    expected = [[sum(set(range(min(r, c + 3))) - {1}) for c in range(3)] for r in range(8)]
+    assert out.tolist() == expected

@@ -195,3 +195,31 @@ def test_names_need_not_be_ascii():
     kernel = phobos.compile(source)["größe"]
     kernel.simulate(1, x)
     assert (x == 3).all() and "块" in kernel.tiles
+
+
+def test_the_tiles_in_a_condition_count_towards_the_type_of_a_where(run):
+    x, q = integers(8, 16), integers(8, 16, dtype=np.int8, size=127)
+    halves, sums = np.zeros_like(x), np.zeros((8, 1), np.int32)
+    body = """var chosen = where(X[:, :] > 0.0, Q[:, :], 0)
+        HALVES[:, :] = chosen / 2
+        SUMS[:, :] = rowsum(where(i32(X[:, :]) != 0, Q[:, :], 0))"""
+    run(body, X=x, Q=q, HALVES=halves, SUMS=sums)
+    assert_array_equal(halves, np.where(x > 0, q / 2, 0))
+    assert_array_equal(sums[:, 0], np.where(x != 0, q, 0).sum(1))
+
+
+@pytest.mark.parametrize("dynamic", [(), ("X", "OUT")])
+def test_a_whole_tensor_of_any_size_can_be_filled_and_copied(run, dynamic):
+    x, out = integers(150, 333), np.full((151, 335), np.nan, np.float16)
+    kernel = run("OUT[:, :] = 1\nOUT[1 :, 2 :] = X[:, :]", dynamic=dynamic, X=x, OUT=out)
+    assert_array_equal(out, np.pad(x, ((1, 0), (2, 0)), constant_values=1))
+    assert kernel.ptx.count("st.global") < 50
+
+
+def test_a_constant_that_is_senseless_only_in_a_branch_not_taken_is_accepted(run):
+    x, out = integers(4, dtype=np.int32), np.zeros(4, np.int32)
+    before = """fn step(i) {
+          if i > 0 { OUT[i :+ 1] = X[i :+ 1] / i + X[i - 1] % i }
+        }"""
+    run("step(0); step(2)", before=before, X=x, OUT=out)
+    assert_array_equal(out, [0, 0, np.trunc(x[2] / 2) + np.fmod(x[1], 2), 0])

@@ -13,14 +13,16 @@ from phobos.frontend.emit import dots, elementwise, formulas, memory, scalars
 from phobos.frontend.emit.builder import hint
 from phobos.frontend.emit.context import Context
 from phobos.frontend.emit.expressions import look_up
-from phobos.frontend.emit.values import Memory, Scalar, Term, Window, describe, shape_text
+from phobos.frontend.emit.values import Memory, Scalar, Shape, Term, Window, describe, shape_text
 from phobos.frontend.problems import Refusal
 from phobos.frontend.spans import Span
 from phobos.frontend.types import Type
 from phobos_dialects import tile
+from phobos_dialects.chips import LANES
 from phobos_dialects.tile import DYNAMIC
 
 _PIECE_PER_THREAD = 4
+_UNROLLED_PER_THREAD = 256
 _IMMUTABLE = {
     "let": ("declared with `let`", "declare it with `var`"),
     "parameter": ("a parameter", "copy it to a `var` first"),
@@ -55,12 +57,19 @@ def assign_tile(cx: Context, target: Memory, value: syntax.Expression, adds: boo
         message = f"cannot copy {shape_text(source.shape)} to {shape_text(target.shape)}"
         remedy = "a copy needs equal shapes; only arithmetic broadcasts, as in `t = row + 0.0`"
         raise Refusal(message, span, remedy)
-    if DYNAMIC in target.shape and isinstance(source, Memory):
+    if isinstance(source, Memory) and _is_unwieldy(cx, target, source):
         _in_pieces(cx, target, lambda cut: transfer(cx, Term(cut(source), term.span), cut(target)))
-    elif DYNAMIC in target.shape and isinstance(source, Scalar):
+    elif isinstance(source, Scalar) and _is_unwieldy(cx, target):
         _in_pieces(cx, target, lambda cut: transfer(cx, term, cut(target)))
     else:
         transfer(cx, term, target)
+
+
+def _is_unwieldy(cx: Context, *sides: Memory) -> bool:
+    """Whether a fill or a copy has a run-time length, or is a long one within global memory."""
+    shape = sides[0].shape
+    is_global = all(side.root.role == "parameter" for side in sides)
+    return DYNAMIC in shape or (is_global and prod(shape) > _UNROLLED_PER_THREAD * cx.threads)
 
 
 def transfer(cx: Context, term: Term, target: Memory) -> None:
@@ -76,13 +85,12 @@ def transfer(cx: Context, term: Term, target: Memory) -> None:
 def _in_pieces(
     cx: Context, target: Memory, move: Callable[[Callable[[Memory], Memory]], None]
 ) -> None:
-    """Loop over a slice of run-time length in masked pieces. `move` is told how to cut one."""
-    dynamic = [axis for axis, extent in enumerate(target.shape) if extent == DYNAMIC]
-    static = prod(extent for extent in target.shape if extent != DYNAMIC)
-    lengths = [cx.number(1 if extent == DYNAMIC else extent) for extent in target.shape]
-    lengths[dynamic[-1]] = cx.number(max(1, cx.threads * _PIECE_PER_THREAD // static))
-    origin = [cx.number(0)] * len(lengths)
-    in_bounds = tuple(extent != DYNAMIC for extent in target.shape)
+    """Loop over a slice in pieces, the last ones masked. `move` is told how to cut one."""
+    piece = _piece_shape(target.shape, cx.threads * _PIECE_PER_THREAD)
+    sizes = list(zip(target.shape, piece, strict=True))
+    in_bounds = tuple(extent != DYNAMIC and extent % length == 0 for extent, length in sizes)
+    lengths = [cx.number(length) for length in piece]
+    origin = [cx.number(0)] * len(piece)
 
     def loop(axes: list[int]) -> None:
         if not axes:
@@ -104,7 +112,23 @@ def _in_pieces(
         )
 
     cx.ir.forget_memory()
-    loop(dynamic)
+    loop([axis for axis, (extent, length) in enumerate(sizes) if length != extent])
+
+
+def _piece_shape(shape: Shape, elements: int) -> Shape:
+    """Whole rows where they fit. A row of unknown length may be short, so it leaves room.
+
+    >>> _piece_shape((DYNAMIC, 48), 1024), _piece_shape((DYNAMIC, DYNAMIC), 1024)
+    ((21, 48), (32, 32))
+    """
+    piece: Shape = ()
+    for axis, extent in reversed(list(enumerate(shape))):
+        room = elements // prod(piece)
+        if extent == DYNAMIC:
+            rows = prod(LANES if outer == DYNAMIC else outer for outer in shape[:axis])
+            extent = max(LANES, room // rows)
+        piece = (min(extent, room), *piece)
+    return piece
 
 
 def _assign_name(cx: Context, node: syntax.Assign, name: syntax.Name) -> None:

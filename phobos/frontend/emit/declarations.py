@@ -13,6 +13,7 @@ from phobos.frontend.emit.builder import hint
 from phobos.frontend.emit.context import Context
 from phobos.frontend.emit.signatures import check_call
 from phobos.frontend.emit.values import Memory, Pinned, Scalar, Shape, Term
+from phobos.frontend.jumps import remove_jumps
 from phobos.frontend.problems import AlreadyReported, Refusal
 from phobos.frontend.types import I32, NAMED
 from phobos.frontend.uniformity import Level, Spread
@@ -153,7 +154,7 @@ def _generate(cx: Context, call: syntax.Call, target: Memory) -> None:
                 scalars.compute(cx, "%", number, units),
             )
             cx.bindings.update(zip(function.parameters, (row, unit), strict=True))
-            cx.runner(cx, function.body)
+            cx.runner(cx, remove_jumps(function.body))
             cx.statement = cx.ir.site = call.span
             value = scalars.stored_as(
                 cx, cx.evaluate(function.result), I32 if per_unit > 1 else target.type

@@ -41,6 +41,8 @@ def run_block(cx: Context, statements: syntax.Block) -> None:
                     _for(cx, node)
                 case syntax.While():
                     _while(cx, node)
+                case syntax.Jump():
+                    raise AssertionError("jumps become flags before a block is emitted")
         except Refusal as refusal:
             cx.report.add(refusal)
         except AlreadyReported:
