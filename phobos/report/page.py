@@ -5,6 +5,7 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element
 
 from phobos.report.bank_map import bank_map
+from phobos.report.colours import colour
 from phobos.report.listing import anchor, listing, mood
 from phobos.report.markup import Content, html_text, tag
 from phobos.report.model import Access, KernelReport, Report, Request, Tile
@@ -28,7 +29,10 @@ def page(report: Report) -> str:
     )
     subtitle = f"Compiled for {report.arch}. Every figure is static: nothing was run."
     kernels = [_kernel(index, kernel) for index, kernel in enumerate(report.kernels.values())]
-    sources = [(tag("h3", file), listing(report, file)) for file in report.sources]
+    sources = [
+        (tag("h3", "Source" if file == report.file else file), listing(report, file))
+        for file in report.sources
+    ]
     body = tag(
         "body",
         tag("header", tag("h1", report.file), tag("p", subtitle)),
@@ -59,7 +63,7 @@ def _kernel(index: int, kernel: KernelReport) -> Element:
     if kernel.shared_bytes:
         parts += [
             tag("h3", "Shared memory over the kernel's lifetime"),
-            tag("div", lifetime_picture(kernel), class_="scrolls lifetime"),
+            tag("div", lifetime_picture(kernel), _legend(index, kernel), class_="scrolls lifetime"),
         ]
     if kernel.decisions:
         rows = (
@@ -72,6 +76,16 @@ def _kernel(index: int, kernel: KernelReport) -> Element:
         parts.append(tag("p", _HOW_TO_READ, class_="hint") if kernel.accesses else None)
         parts += [_tile(index, t, tile) for t, tile in enumerate(kernel.tiles.values())]
     return tag("section", parts)
+
+
+def _legend(k: int, kernel: KernelReport) -> Element:
+    """Small tiles have no room for their names in the picture."""
+    shared = [(t, tile) for t, tile in enumerate(kernel.tiles.values()) if tile.live]
+    links = (
+        tag("a", tile.name, class_="chip", href=f"#{anchor(k, t)}", style=f"background:{colour(i)}")
+        for i, (t, tile) in enumerate(shared)
+    )
+    return tag("div", links, class_="notes")
 
 
 def _overview(kernel: KernelReport) -> Element:
@@ -88,7 +102,7 @@ def _overview(kernel: KernelReport) -> Element:
 
 
 def _tile(k: int, t: int, tile: Tile) -> Element:
-    facts = f"in {tile.space}, line {tile.first_line}"
+    facts = f"line {tile.first_line}"
     if tile.layout:
         stages = f" in {tile.stages} stages" * (tile.stages > 1)
         size = f"{tile.bytes:,} bytes{stages} at offset {tile.offset or 0:,}"

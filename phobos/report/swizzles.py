@@ -122,7 +122,7 @@ class SwizzleGrid:
     @property
     def findings(self) -> list[str]:
         def degree(ways: int) -> str:
-            return f"{ways}-way conflict" if ways > 1 else "no conflict"
+            return f"{ways}-way" if ways > 1 else "no conflict"
 
         rows = LINE_BYTES // max(self.width_bytes, WORD_BYTES)
         like = " (ldmatrix)" * (self.width_bytes == GRANULE_BYTES)

@@ -14,17 +14,22 @@ from xdsl.ir import Operation, SSAValue
 from phobos_dialects import tile
 from phobos_dialects.chips import LANES
 from phobos_dialects.layout.banks import WORD_BYTES, Cost, Pattern
-from phobos_dialects.layout.shared import SharedLayout, Storage
+from phobos_dialects.layout.banks import Integers as Numbers
+from phobos_dialects.layout.shared import LINE_BYTES, SharedLayout, Storage
 from phobos_dialects.layout.solver import best_layout
 from phobos_passes.analysis.accesses import Access, Instruction, plan, plan_run
 from phobos_passes.analysis.affine import Affine, Extent, Integers
 from phobos_passes.analysis.lanes import Lanes
-from phobos_passes.analysis.places import Place, resolve
+from phobos_passes.analysis.places import Bound, Place, resolve
 from phobos_passes.analysis.structure import ancestors, touches_by_root, trip_count
 from phobos_passes.analysis.uniformity import Uniformity
 
 Certainty = Literal["exact", "at most", "depends on data"]
 _TYPICAL_TRIPS = 8
+_SAMPLED_STARTS = 4
+"""The solver looks at this many of the starts that an access can have."""
+_MOST_CASES = 1024
+_MOST_ADDRESSES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Traffic:
     width_bytes: int
     certainty: Certainty
     patterns: tuple[Pattern, ...] = ()
-    """Under "at most", one for each start that can make a difference."""
+    """One for each start that can make a difference."""
     matrices: int = 0
 
     @property
@@ -57,7 +62,10 @@ class Conflicts:
         return Uniformity(self.kernel)
 
     def traffic(self, buffer: SSAValue, contiguous_bytes: int | None = None) -> Iterator[Traffic]:
-        """Each access to `buffer`, as it is laid out, or if only `contiguous_bytes` were."""
+        """Each access to `buffer`, as it is laid out.
+
+        With `contiguous_bytes`, a sample of them under any layout that keeps that many together.
+        """
         limit = None if contiguous_bytes is None else (buffer, contiguous_bytes)
         for op in dict.fromkeys(touch.op for touch in self._touches.get(buffer, ())):
             if isinstance(op, tile.ReadOp | tile.WriteOp):
@@ -66,8 +74,9 @@ class Conflicts:
                 place = resolve(op.table, self.integers)
                 yield Traffic(op, place, "ld", place.element_bytes, "depends on data")
             else:
-                accesses = plan(op, self.integers, limit)
-                yield from (self._tile_traffic(op, a) for a in accesses if a.place.root is buffer)
+                for access in plan(op, self.integers, limit):
+                    if access.place.root is buffer:
+                        yield self._tile_traffic(op, access, sampled=limit is not None)
 
     def solve(self, alloc: tile.AllocOp) -> tuple[SharedLayout, Cost]:
         """The layout that is best over all accesses to a buffer, and their cost in it."""
@@ -79,7 +88,7 @@ class Conflicts:
                 found[contiguous_bytes] = [
                     (pattern, _frequency(traffic.op))
                     for traffic in self.traffic(buffer, contiguous_bytes)
-                    for pattern in traffic.patterns[:4]
+                    for pattern in traffic.patterns
                 ]
             return found[contiguous_bytes]
 
@@ -91,49 +100,73 @@ class Conflicts:
         """What the run-time part of a start can be, as far as `period` tells values apart."""
         return range(0, period, gcd(self.integers.alignment(form.variable), period))
 
-    def _tile_traffic(self, op: Operation, access: Access) -> Traffic:
-        place, layout = access.place, access.addressing
-        lane, warp = np.arange(LANES), np.arange(layout.warps).reshape(-1, 1)
-        origin = layout.thread_origin(lane + 0 * warp, warp + 0 * lane)
-        requests = [request for request in access.requests if not request.is_void]
-        offsets = np.array([r.offset for r in requests], np.int64).reshape(-1, len(origin), 1, 1)
-        at = [origin[axis] + offsets[:, axis] for axis in range(len(origin))]
+    def _cases(
+        self, op: Operation, forms: Sequence[Affine], periods: Sequence[int]
+    ) -> list[list[int]] | None:
+        """The values that uniform `forms` take together, if counted loops alone decide them.
 
-        inside = np.ones(at[0].shape, np.bool_)
-        exact = not any(start.terms for start in place.origin)
-        for bound in dict.fromkeys(bound for request in requests for bound in request.checks):
-            if bound.start.value is None or bound.extent.value is None:
-                exact = False
-            else:
-                position = at[bound.axis] + bound.start.value
-                inside &= (position >= 0) & (position < bound.extent.value)
-        active = inside
-        if access.matrices:
-            # Lanes in the tail must give an address too, and give the view's first.
-            at = [np.where(inside, coordinate, 0) for coordinate in at]
-            active = np.broadcast_to(lane < 8 * access.matrices, inside.shape)
-        elif access.instruction != "ld":
-            active = inside & (layout.replica(lane + 0 * warp, warp + 0 * lane) == 0)
+        Cases that agree up to the first forms' `periods` are listed once.
+        """
+        if not any(form.terms for form in forms):
+            return [[form.constant for form in forms]]
+        lanes = Lanes(op, self.kernel, self._uniformity)
+        parts = [lanes.split(form) for form in forms]
+        if any(rest.terms for _, rest in parts):
+            return None
+        active, *values = np.broadcast_arrays(lanes.active, *(known for known, _ in parts))
+        cases = np.stack([value[..., 0][active[..., 0]] for value in values], axis=1)
+        keys = cases.copy()
+        keys[:, : len(periods)] %= periods
+        distinct: list[list[int]] = cases[np.unique(keys, axis=0, return_index=True)[1]].tolist()
+        return distinct if len(distinct) <= _MOST_CASES else None
 
-        row, first_row = at[0] * 0, Affine()
-        for axis, stride in enumerate(place.row_strides):
-            row, first_row = row + at[axis] * stride, first_row + place.origin[axis] * stride
+    def _tile_traffic(self, op: Operation, access: Access, sampled: bool) -> Traffic:
+        place = access.place
+        first_row = Affine()
+        for start, stride in zip(place.origin, place.row_strides, strict=False):
+            first_row += start * stride
         first_byte = place.origin[-1] * place.element_bytes
-        rows, columns = (max(period, WORD_BYTES) for period in place.storage.period)
-        patterns = tuple(
-            Pattern(
-                (row + first_row.constant + r).reshape(-1, LANES),
-                (at[-1] * place.element_bytes + first_byte.constant + c).reshape(-1, LANES),
-                active.reshape(-1, LANES),
-                access.width_bytes,
-                merges=access.instruction == "ld",
-            )
-            for r, c in product(self._starts(first_row, rows), self._starts(first_byte, columns))
-        )
-        certainty: Certainty = "exact" if exact else "at most"
+        checks = (bound for r in access.requests if not r.is_void for bound in r.checks)
+        bounds = list(dict.fromkeys(checks))
+        limits = [form for bound in bounds for form in (bound.start, bound.extent)]
+        # The solver's layout has a period of its own, which is not known yet.
+        periods = [LINE_BYTES if sampled else max(n, WORD_BYTES) for n in place.storage.period]
+
+        certainty: Certainty = "exact"
+        cases = self._cases(op, [first_row, first_byte, *limits], periods)
+        if cases is None:
+            certainty = "at most"
+            bounds = [b for b in bounds if not b.start.terms and not b.extent.terms]
+            fixed = [form.constant for bound in bounds for form in (bound.start, bound.extent)]
+            rows, bytes = self._starts(first_row, periods[0]), self._starts(first_byte, periods[1])
+            if sampled:
+                rows, bytes = rows[:2], bytes[:2]
+            cases = [
+                [first_row.constant + row, first_byte.constant + byte, *fixed]
+                for row, byte in product(rows, bytes)
+            ]
+        patterns = _tile_patterns(access, bounds, cases[: _SAMPLED_STARTS if sampled else None])
         return Traffic(
             op, place, access.instruction, access.width_bytes, certainty, patterns, access.matrices
         )
+
+    def _thread_offsets(self, offset: Affine, lanes: Lanes) -> tuple[Numbers, Affine] | None:
+        """Each thread's own part of an offset, and the unknown part that a warp's lanes share."""
+        known, rest = lanes.split(offset)
+        shared = Affine()
+        for atom, factor in rest.terms:
+            if isinstance(atom, Extent) or atom not in self._uniformity.varying:
+                shared += Affine.of(atom) * factor
+                continue
+            # Lanes take the trips of a loop together, so its counter keeps their first distances.
+            loop = atom.owner.parent_op()
+            if not isinstance(loop, scf.ForOp) or atom is not loop.body.block.args[0]:
+                return None
+            first = self._thread_offsets(self.integers.form(loop.lb) * factor, lanes)
+            if first is None or loop.step in self._uniformity.varying:
+                return None
+            known, shared = known + first[0], shared + first[1] + Affine.of(loop.step) * factor
+        return known, shared
 
     def _thread_traffic(
         self, op: tile.ReadOp | tile.WriteOp, contiguous_bytes: int | None
@@ -142,24 +175,23 @@ class Conflicts:
         assert run.offset is not None
         place, storage = run.place, run.place.storage
         instruction: Instruction = "ld" if isinstance(op, tile.ReadOp) else "st"
+        unforeseeable = Traffic(op, place, instruction, run.pieces[0][1], "depends on data")
         lanes = Lanes(op, self.kernel, self._uniformity)
-        known = np.array([run.offset.constant], np.int64)
-        unknown = Affine()
-        for atom, factor in run.offset.terms:
-            values = None if isinstance(atom, Extent) else lanes.value(atom)
-            if values is not None:
-                known = known + values * factor
-            elif atom in self._uniformity.varying:
-                yield Traffic(op, place, instruction, run.pieces[0][1], "depends on data")
-                return
-            else:
-                unknown += Affine.of(atom) * factor
+        if (parts := self._thread_offsets(run.offset * place.element_bytes, lanes)) is None:
+            yield unforeseeable
+            return
+        known, unknown = parts
 
-        swizzled = contiguous_bytes is not None or storage.layout.kind != "plain"
-        period = storage.period[0] * storage.row_bytes if swizzled else WORD_BYTES
-        starts = self._starts(unknown * place.element_bytes, period) if unknown.terms else [0]
+        sampled = contiguous_bytes is not None
+        is_plain = not sampled and storage.layout.kind == "plain"
+        period = WORD_BYTES if is_plain else storage.period[0] * storage.row_bytes
+        starts = self._starts(unknown, period) if unknown.terms else [0]
+        starts = starts[: _SAMPLED_STARTS if sampled else None]
         exact = lanes.is_exact and not unknown.terms and not place.bounds
-        offsets, active = np.broadcast_arrays(known * place.element_bytes, lanes.active)
+        offsets, active = np.broadcast_arrays(known, lanes.active)
+        if len(starts) * len(run.pieces) * offsets.size > _MOST_ADDRESSES:
+            yield unforeseeable
+            return
         for width in dict.fromkeys(width for _, width in run.pieces):
             firsts = [byte for byte, size in run.pieces if size == width]
             bytes = np.stack([offsets + first for first in firsts]).reshape(-1, LANES)
@@ -170,6 +202,40 @@ class Conflicts:
                 for rows, columns in positions
             )
             yield Traffic(op, place, instruction, width, "exact" if exact else "at most", patterns)
+
+
+def _tile_patterns(
+    access: Access, bounds: Sequence[Bound], cases: Sequence[Sequence[int]]
+) -> tuple[Pattern, ...]:
+    """A case is the view's first row and byte, then the start and the extent of each bound."""
+    place, layout = access.place, access.addressing
+    lane, warp = np.broadcast_arrays(np.arange(LANES), np.arange(layout.warps).reshape(-1, 1))
+    origin = layout.thread_origin(lane, warp)
+    steps = [request.offset for request in access.requests if not request.is_void]
+    offsets = np.array(steps, np.int64).reshape(-1, len(origin), 1, 1)
+    wanted = [origin[axis] + offsets[:, axis] for axis in range(len(origin))]
+    patterns = []
+    for first_row, first_byte, *limits in cases:
+        at, active = wanted, np.ones(wanted[0].shape, np.bool_)
+        for bound, start, extent in zip(bounds, limits[::2], limits[1::2], strict=True):
+            active &= (at[bound.axis] + start >= 0) & (at[bound.axis] + start < extent)
+        if access.matrices:
+            # Lanes in the tail must give an address too, and give the view's first.
+            at = [np.where(active, coordinate, 0) for coordinate in at]
+            active = np.broadcast_to(lane < 8 * access.matrices, active.shape)
+        elif access.instruction != "ld":
+            active &= layout.replica(lane, warp) == 0
+        rows = sum((at[a] * stride for a, stride in enumerate(place.row_strides)), at[0] * 0)
+        patterns.append(
+            Pattern(
+                (rows + first_row).reshape(-1, LANES),
+                (at[-1] * place.element_bytes + first_byte).reshape(-1, LANES),
+                active.reshape(-1, LANES),
+                access.width_bytes,
+                merges=access.instruction == "ld",
+            )
+        )
+    return tuple(patterns)
 
 
 def _frequency(op: Operation) -> int:

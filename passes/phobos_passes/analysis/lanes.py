@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from phobos_dialects import tile
 from phobos_dialects.chips import LANES
 from phobos_dialects.layout.banks import Flags, Integers
+from phobos_passes.analysis.affine import Affine, Extent
 from phobos_passes.analysis.structure import ancestors, constant_of
 from phobos_passes.analysis.uniformity import Uniformity
 
@@ -75,6 +76,17 @@ class Lanes:
         self._known[loop.body.block.args[0]] = counter
         self.active = self.active & (counter < stop)
         return True
+
+    def split(self, form: Affine) -> tuple[Integers, Affine]:
+        """The value of those terms of `form` that have one, and the other terms."""
+        known, rest = np.array([form.constant], np.int64), Affine()
+        for atom, factor in form.terms:
+            values = None if isinstance(atom, Extent) else self.value(atom)
+            if values is None:
+                rest += Affine.of(atom) * factor
+            else:
+                known = known + values * factor
+        return known, rest
 
     def value(self, value: SSAValue, depth: int = 0) -> Integers | None:
         """None unless the value follows from thread ids, constants and counted loops."""
