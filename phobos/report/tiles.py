@@ -29,7 +29,7 @@ def read_tiles(kernel: tile.KernelOp) -> tuple[list[Tile], list[Span]]:
     spans, lives = _spans(kernel)
     tiles = []
     for entry, alloc in named_tiles(kernel):
-        found = Tile(**entry | {"shape": tuple(entry["shape"])})
+        found = replace(Tile(**entry), shape=tuple(entry["shape"]))
         if alloc is not None:
             storage = alloc.buffer.storage
             accesses = _accesses(conflicts.traffic(alloc.result), found.offset or 0)
