@@ -1,6 +1,7 @@
 """The language's scalar types, and the values on which each of them is exact."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import ml_dtypes
 import numpy as np
@@ -11,11 +12,11 @@ class Undefined(Exception):
 
 
 def require(condition, otherwise):
-    if not np.all(condition):
+    if not (condition.all() if isinstance(condition, np.ndarray) else condition):
         raise Undefined(otherwise)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Element:
     """Values are held as float64 or int64, whatever their type."""
 
@@ -35,7 +36,7 @@ class Element:
     def is_storage(self):
         return self.name[0] == "u"
 
-    @property
+    @cached_property
     def bytes(self):
         return np.dtype(self.dtype).itemsize
 
@@ -73,6 +74,8 @@ FLOATS, INTEGERS, STORAGE = (F16, BF16, F32, F64), (I8, I32, I64), (U8, U16, U32
 
 
 def join(a, b):
+    if a is b:
+        return a
     if {a, b} == {F16, BF16}:
         return F32
     return max(a, b, key=lambda element: (element.is_float, element.bytes))

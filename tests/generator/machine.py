@@ -104,25 +104,27 @@ class Machine:
         view.buffer.values[view.places[inside]] = np.broadcast_to(values, inside.shape)[inside]
 
     def read(self, view, indices):
-        """One element for each thread."""
-        values = np.zeros(self.threads, view.buffer.values.dtype)
-        values[self.active] = view.buffer.values[self._claim(view, indices, writes=False)]
+        """Indices and values have a column for each thread, and for a run, a row an element."""
+        places = self._claim(view, indices, writes=False)
+        values = np.zeros((*places.shape[:-1], self.threads), view.buffer.values.dtype)
+        values[..., self.active] = view.buffer.values[places]
         return values
 
     def write(self, view, indices, values):
-        values = np.broadcast_to(values, self.threads)[self.active]
-        view.buffer.values[self._claim(view, indices, writes=True)] = values
+        places = self._claim(view, indices, writes=True)
+        view.buffer.values[places] = (values + 0 * self.thread)[..., self.active]
 
     def _claim(self, view, indices, writes):
-        indices = tuple(np.broadcast_to(index, self.threads)[self.active] for index in indices)
+        *indices, who = (a[..., self.active] for a in np.broadcast_arrays(*indices, self.thread))
         for index, extent in zip(indices, view.places.shape, strict=True):
             require((index >= 0) & (index < extent), "out of bounds")
-        buffer, places = view.buffer, view.places[indices]
+        buffer, places = view.buffer, view.places[tuple(indices)]
         require(places >= 0, "a point access is never masked")
-        self._touch(buffer, places, writes)
-        if buffer not in self._claims:
-            self._claims[buffer] = Claims(buffer.values.size)
-        self._claims[buffer].add(places, self.thread[self.active], writes)
+        if buffer.values.flags.writeable:
+            self._touch(buffer, places, writes)
+            if buffer not in self._claims:
+                self._claims[buffer] = Claims(buffer.values.size)
+            self._claims[buffer].add(places, who, writes)
         return places
 
     def _touch(self, buffer, places, writes):

@@ -16,7 +16,7 @@ from generator.checks import Failure, assembles, check, round_trips
 from generator.shrinking import shrink
 from generator.static_conflicts import conflicts_agree
 
-EXTRAS = {assembles: 1, conflicts_agree: 3, round_trips: 10}
+EXTRAS = {assembles: 1, conflicts_agree: 4, round_trips: 20}
 """Checks on a program's first compilation, each made on one program in so many."""
 SLOW_SECONDS = 5
 

@@ -1,7 +1,7 @@
 """Scalar expressions. Each prints as source, and evaluates on a `Machine`."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from generator.elements import (
@@ -81,7 +81,7 @@ class Binary(Node):
     left: Node
     right: Node
 
-    @property
+    @cached_property
     def type(self):
         return BOOL if self.operator in CONDITIONS else join(self.left.type, self.right.type)
 
@@ -191,14 +191,14 @@ class Run(Node):
         axes[self.axis] += f" :+ {self.length}"
         return f"{self.first.base}[{commas(axes)}]"
 
-    def point(self, position):
-        indices = list(self.first.indices)
-        indices[self.axis] = Binary("+", indices[self.axis], Number(position))
-        return Point(self.first.base, self.first.element, tuple(indices))
+    def at(self, machine):
+        view, indices = self.first.at(machine)
+        indices[self.axis] = indices[self.axis] + np.arange(self.length)[:, None]
+        return view, indices
 
     def elements(self, machine):
         """All of them are read, since a run may be one vector access."""
-        return [self.point(position).evaluate(machine) for position in range(self.length)]
+        return machine.element(self.first.type).result(machine.read(*self.at(machine)))
 
 
 def _bytes_of(word):
@@ -255,7 +255,7 @@ class RunSum(Node):
         return f"sum({' * '.join(factors)})"
 
     def evaluate(self, machine):
-        first, *rest = (np.array(run.elements(machine)) for run in self.runs)
+        first, *rest = (run.elements(machine) for run in self.runs)
         terms = reduce(np.multiply, rest, (first >> self.shift) & self.mask if self.mask else first)
         element = machine.element(self.type)
         element.result(np.abs(terms).sum(axis=0))

@@ -50,7 +50,7 @@ def draw_settings(random, program):
 
     # Few warps on a large tile mean many registers, and a slow compilation.
     warps = {n: 1 if n & (n - 1) else 3 for n in range(1, 13)}
-    warps = {n: w * min(1, (512 * n / program.largest) ** 2) for n, w in warps.items()}
+    warps = {n: w * min(1, (256 * n / program.largest) ** 2) for n, w in warps.items()}
     swizzles, streams = "swizzle" in program.traits, "pipeline" in program.traits
     swizzle = {"": 4, "off": 1, "all": 3} | dict.fromkeys(
         ("on", "bytes = 32", "bytes = 64"), swizzles / 2
@@ -66,7 +66,7 @@ def draw_settings(random, program):
         arch=weighted({"sm_80": 12, "sm_86": 1, "sm_90": 1}),
         disabled=tuple(f"tile-{name}" for name in OPTIONAL_PASSES if random.random() < 0.05),
     )
-    tensorcore = settings.swizzle not in ("", "off", "all") or random.random() < 0.7
+    tensorcore = settings.swizzle not in ("", "off", "all") or random.random() < 0.8
     if random.random() < 0.2:
         spare_bytes = random.choice([0, 0, 256, 1024, 2048, 4096, 8192])
         settings = replace(settings, dynshared=False, spare_bytes=spare_bytes)

@@ -136,9 +136,10 @@ class StoreRun(Node):
         values = [machine.running(value.evaluate(machine)) for value in self.values]
         if len(values) < self.target.length:
             values = [word >> shift for word in values for shift in range(0, 32, 8)]
-        places = [self.target.point(position).at(machine) for position in range(len(values))]
-        for place, value in zip(places, values, strict=True):
-            machine.write(*place, self.target.first.element.stored(value))
+        stored = [self.target.first.element.stored(value) for value in values]
+        machine.write(
+            *self.target.at(machine), np.stack(np.broadcast_arrays(*stored, machine.thread)[:-1])
+        )
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ def _compare(site, traffics, instructions):
     ):
         return f"LLVM changed the width, and {'not ' * (static == simulated)}the degree"
     is_exact = certainties == {"exact"}
+    if is_exact and simulated < static and simulated in map(_degree, traffics):
+        return "equal for one access of a statement, whose worse one was deleted or did not run"
     if simulated > static or (is_exact and simulated < static):
         raise Failure(
             f"static conflict degree is too {'low' if static < simulated else 'high'}",

@@ -10,7 +10,7 @@ from generator.statements import Barrier, For, If, Jump, SetPoint, SetScalar, St
 from generator.thread_expressions import ThreadExpressions
 from generator.tile_programs import TileWriter
 
-_WARPS = {1: 3, 2: 4, 3: 2, 4: 4, 5: 0.5, 6: 1, 7: 0.3, 8: 1.5, 12: 0.5}
+_WARPS = {1: 1.5, 2: 3, 3: 2, 4: 4, 5: 0.5, 6: 1, 7: 0.3, 8: 1.5, 12: 0.5}
 
 
 def thread_program(random):
@@ -19,7 +19,8 @@ def thread_program(random):
     while not (writer.results and any(tensor.is_written for tensor in program.parameters()[0])):
         with writer.exporting():
             writer.draft.weighted({writer.stage: 2, writer.decode: 2, writer.projection: 1})()
-            writer.statements(random.randint(2, 4))
+            writer.define()
+            writer.statements(random.randint(1, 3))
     if writer.draft.chance(0.15):
         writer.early_return()
     return program
@@ -34,7 +35,7 @@ class ThreadWriter(TileWriter):
         """How many places store what threads have computed."""
         self.values.types[0] = I8 if draft.chance(0.6) else self.values.types[0]
         if self.threads < 96:
-            self.values.extents = [min(extent, 48) for extent in self.values.extents]
+            self.values.extents = [min(extent, 32) for extent in self.values.extents]
 
     def forms(self):
         scope = self.draft.scope
@@ -48,7 +49,7 @@ class ThreadWriter(TileWriter):
         }
         if scope.control > UNIFORM:
             return forms | {self.export_new: 1}
-        forms = {form: weight / 4 for form, weight in super().forms().items()} | forms
+        forms = {form: weight / 5 for form, weight in super().forms().items()} | forms
         return forms | {
             self.loop: 2.5 * nests,
             self.decode: 2,

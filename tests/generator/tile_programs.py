@@ -21,7 +21,7 @@ from generator.statements import (
     While,
 )
 from generator.tile_expressions import TileExpressions
-from generator.tiles import Axis, Flat, Memory, Slice, Splat, Whole
+from generator.tiles import Apply, Axis, Dot, Flat, Memory, Slice, Splat, Whole
 
 _TRIPS = {0: 0.6, 1: 1, 2: 3, 3: 3, 4: 1.5, 5: 1.5}
 
@@ -39,7 +39,7 @@ class TileWriter:
         self.draft, self.random = draft, draft.random
         self.values = TileExpressions(draft)
         self.contractions = Contractions(self)
-        self.fuel = draft.weighted({3: 4, 5: 4, 8: 2, 14: 1})
+        self.fuel = draft.weighted({2: 4, 3: 5, 4: 4, 6: 2, 9: 0.7, 14: 0.2})
         """How many more statements it may draw; this keeps programs quick to compile."""
 
     def forms(self):
@@ -203,7 +203,10 @@ class TileWriter:
         shape, type = target.shape, target.type
         operator = "" if type.is_storage else draft.weighted({"": 4, "+": 4, "-": 1, "*": 0.7})
         if operator:
-            return self.assign(target, values.operand(shape, type, self.depth()), operator)
+            value = values.operand(shape, type, self.depth())
+            if isinstance(value, Dot) and value.shape != shape:
+                value = Apply(type, value)  # a bare product does not broadcast
+            return self.assign(target, value, operator)
         return self.assign(target, self.value_for(shape, type))
 
     def output(self, value=None):
