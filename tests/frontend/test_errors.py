@@ -118,6 +118,7 @@ STATEMENTS = [
     ("t = »t & q", "needs integers"),
     ("var a = »t > 0.0", "condition of a `where`"),
     ("t = t * (»t > 0.0)", "condition of a `where`"),
+    ("»where(t > 0.0, t, 0.0)", "assign its value"),
     ("»t > 0.0", "condition of a `where`"),
     ("t = where(»t, t, t)", "must be a comparison"),
     ("t = where(!»t, t, t)", "must be a comparison"),

@@ -194,3 +194,9 @@ def test_tiles_may_follow_uniform_jumps(run):
         OUT[ctx.block.x, :] = t"""
     run(body, grid=3, OUT=out)
     assert_array_equal(out, (np.arange(64) + 9) * np.array([[8], [0], [8]]))
+
+
+def test_an_integer_constant_too_large_for_f16_becomes_infinite(run):
+    out = np.ones(3, np.float16)
+    run("OUT[0] = 70000; OUT[1 :+ 1] *= -70000; OUT[2] = f16(65519)", OUT=out)
+    assert out.tolist() == [np.inf, -np.inf, 65504]

@@ -57,6 +57,7 @@ def rounded(value: int | float, type: Type) -> float | None:
     """The nearest value of a float type; None where that is better left to the GPU."""
     if float(value) != value:
         return None
+    value = float(value)  # `struct` has another error for an integer that overflows.
     try:
         if type is F16:
             return float(struct.unpack("<e", struct.pack("<e", value))[0])
@@ -64,10 +65,10 @@ def rounded(value: int | float, type: Type) -> float | None:
             return float(struct.unpack("<f", struct.pack("<f", value))[0])
         if type is BF16:
             exact = rounded(value, F32) == value and struct.pack("<f", value)[:2] == b"\0\0"
-            return float(value) if exact else None
+            return value if exact else None
     except OverflowError:
         return None
-    return float(value)
+    return value
 
 
 def divisor_of(name: str, a: int, b: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from math import gcd
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ from phobos.frontend import limits, syntax
 from phobos.frontend.emit import assignments, declarations, formulas, scalars
 from phobos.frontend.emit.builder import hint
 from phobos.frontend.emit.context import Context
-from phobos.frontend.emit.values import Scalar
+from phobos.frontend.emit.values import Formula, Scalar
 from phobos.frontend.problems import AlreadyReported, Refusal
 from phobos.frontend.stores import Branches, Loop
 from phobos.frontend.types import BOOL
@@ -54,7 +55,11 @@ def _discard(cx: Context, node: syntax.Evaluate) -> None:
         # The line before has most likely lost its last term.
         remedy = "to continue a line, put the operator at the end of the line before"
         raise Refusal("this statement computes a value and drops it", node.span, remedy)
-    formulas.reject_condition(cx.evaluate(node.value))
+    term = cx.evaluate(node.value)
+    formulas.reject_condition(term)
+    if isinstance(term.value, Formula) and term.value.operator in ("where", "iota"):
+        message = f"this `{term.value.operator}` has no tile to compute"
+        raise Refusal(message, node.span, "assign its value, as in `t = where(c, t, 0.0)`")
 
 
 def _attempt(cx: Context, header: Callable[[], T], stand_in: T) -> T:
@@ -181,9 +186,18 @@ def _for(cx: Context, node: syntax.For) -> None:
     cx.trace.append(loop)
     op = cx.ir.add(scf.ForOp(bounds[0], bounds[1], bounds[2], carried.initial, body))
     op.attributes[tile.LOOP_NAME] = StringAttr(node.variable.name)
+    if leading := len(list(takewhile(_is_staging, node.body))):
+        op.attributes[tile.LEADING] = IntegerAttr(leading, i64)
     if unroll > 1:
         op.attributes[tile.UNROLL] = IntegerAttr(unroll, i64)
     carried.bind(op.results)
+
+
+def _is_staging(node: object) -> bool:
+    """`var t = X[..]`."""
+    if not isinstance(node, syntax.Declare) or node.type is not None or not node.symbol.mutable:
+        return False
+    return isinstance(node.value, syntax.Subscript) and not node.value.is_point
 
 
 def _while(cx: Context, node: syntax.While) -> None:
