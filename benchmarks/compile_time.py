@@ -111,9 +111,7 @@ def growth(runs: int) -> None:
     os.environ["PHOBOS_CACHE"] = "off"
     seconds(1)
     short, long = (median(seconds(sections) for _ in range(runs)) for sections in (2, 20))
-    print(
-        f"2 pipelined loops: {short:.2f} s; 20 loops: {long:.2f} s, {long / short:.1f} times as long"
-    )
+    print(f"2 pipelined loops: {short:.2f} s; 20: {long:.2f} s, {long / short:.1f} times as long")
 
 
 def main(runs: int = 3) -> None:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 
 from phobos_dialects import tile
-from phobos_dialects.chips import Chip
 from phobos_passes import progress
-from phobos_passes.analysis.footprint import Placement, budget, economise, tenants
-from phobos_passes.analysis.overdraft import itemise, remedies
+from phobos_passes.analysis.footprint import tenants
+from phobos_passes.analysis.overdraft import placement_or_error
 from phobos_passes.analysis.structure import allocs
 from phobos_passes.base import TilePass
 from phobos_passes.decisions import Decision, record
@@ -28,7 +27,7 @@ class AllocatePass(TilePass):
     needs = ("tile-distribute",)
 
     def run(self, kernel: tile.KernelOp, module: ModuleOp) -> None:
-        placement = check_budget(kernel, progress.chip_of(module))
+        placement = placement_or_error(kernel, progress.chip_of(module), tenants(kernel))
         kept = {tenant.alloc: (tenant, offset) for tenant, offset in placement.offsets.items()}
         shrunk = []
         for alloc in allocs(kernel):
@@ -47,20 +46,6 @@ class AllocatePass(TilePass):
                 split_into_rounds(alloc, tenant.buffer)
                 shrunk.append(alloc)
         solve(kernel, [alloc for alloc in shrunk if alloc.solve is not None])
-
-
-def check_budget(kernel: tile.KernelOp, chip: Chip) -> Placement:
-    """The placement of the kernel's buffers as they are, or the error that there is none."""
-    limit, everyone = budget(kernel, chip), tenants(kernel)
-    placement = economise(everyone, limit)
-    if placement.peak_bytes <= limit:
-        return placement
-    message = (
-        f"kernel `{kernel.sym_name.data}` needs {placement.peak_bytes} bytes of shared memory, "
-        f"and the limit is {limit}"
-    )
-    notes, help = itemise(placement, limit), remedies(kernel, chip, everyone)
-    raise tile.TileError(tile.Problem(message, kernel.location, notes=notes, help=help))
 
 
 PASS = AllocatePass

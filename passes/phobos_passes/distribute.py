@@ -5,7 +5,7 @@ from math import prod
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from phobos_dialects import tile
@@ -17,11 +17,12 @@ from phobos_dialects.layout.tilings import coalesced
 from phobos_passes.analysis import dots
 from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.homes import Homes, is_local
+from phobos_passes.analysis.in_place import record_in_place
 from phobos_passes.analysis.places import Place, resolve, widest_vector
 from phobos_passes.analysis.structure import edges, walk
 from phobos_passes.base import TilePass
-from phobos_passes.decisions import Decision, add_reason, record
-from phobos_passes.rewrites.dot_steps import emit_steps
+from phobos_passes.decisions import Decision, record
+from phobos_passes.rewrites.dot_steps import emit_steps, share_operand
 from phobos_passes.rewrites.editing import Cursor, erase
 from phobos_passes.rewrites.exchange import convert
 from phobos_passes.rewrites.simplify import remove_unneeded
@@ -38,7 +39,8 @@ class DistributePass(TilePass):
 
     Loads and constants are made afresh in whatever layout a user needs. Other values are computed
     once, and exchanged through explicit scratch buffers where a user needs them elsewhere. Dots
-    become steps along K, and reductions a part within warps and a part across them.
+    become steps along K, and reductions a part within warps and a part across them. Products
+    that feed only a sum are marked for contraction, and int8 sums are converted by a bias.
     """
 
     name = "tile-distribute"
@@ -55,17 +57,8 @@ class DistributePass(TilePass):
         convert_sums_by_bias(kernel)
         remove_unneeded(kernel, module)
         allow_contraction(kernel)
+        record_in_place(kernel)
         _Distribution(kernel).rewrite()
-
-
-@dataclass(frozen=True)
-class _InMemory:
-    """A dot wants this value in a shared buffer, as elements of this type."""
-
-    element: Attribute
-
-
-Demand = Layout | _InMemory
 
 
 class _Distribution:
@@ -77,8 +70,8 @@ class _Distribution:
         self.homes = Homes(kernel, self.integers)
         self.ops = walk(kernel)
         self.operands = {op: tuple(op.operands) for op in self.ops}
-        self.demands: dict[SSAValue, dict[Demand, None]] = {}
-        self.made: dict[tuple[SSAValue, Demand], SSAValue] = {}
+        self.demands: dict[SSAValue, dict[Layout, None]] = {}
+        self.made: dict[tuple[SSAValue, Layout], SSAValue] = {}
         self.computed: dict[SSAValue, SSAValue] = {}
         self.carried: dict[tuple[Operation, int], Layout] = {
             source: self.homes[edge.targets[0]]
@@ -89,7 +82,7 @@ class _Distribution:
         }
 
     def rewrite(self) -> None:
-        plans: dict[Operation, list[tuple[Layout | None, dict[int, Demand]]]] = {}
+        plans: dict[Operation, list[tuple[Layout | None, dict[int, Layout]]]] = {}
         for op in reversed(self.ops):
             plans[op] = [(layout, self._needs(op, layout)) for layout in self._result_layouts(op)]
             for _, needs in plans[op]:
@@ -126,40 +119,34 @@ class _Distribution:
             ]
         if result not in self.homes.portable and not isinstance(op, tile.BroadcastOp):
             return [home]
-        wanted = [d if isinstance(d, Layout) else home for d in self.demands.get(result, ())]
+        wanted = list(self.demands.get(result, ()))
         if isinstance(op, tile.LoadOp):
             place = resolve(op.source, self.integers)
             wanted = [self._coalesced([place]) if self._scatters(place, w) else w for w in wanted]
         return list(dict.fromkeys(wanted))
 
-    def _needs(self, op: Operation, layout: Layout | None) -> dict[int, Demand]:
+    def _needs(self, op: Operation, layout: Layout | None) -> dict[int, Layout]:
         """What `op` demands of its tile operands, by operand number."""
         tiles = {index: value for index, value in enumerate(op.operands) if tile.is_tile(value)}
         if layout is None or isinstance(op, tile.ReduceOp):
             return {i: self.carried.get((op, i)) or self.homes[value] for i, value in tiles.items()}
         if isinstance(op, tile.DotOp):
-            return {i: self._dot_needs(op, i, layout) for i in tiles}
+            direct = {0: self._in_registers(op, layout), 2: layout}
+            return {i: direct.get(i) or self.homes[value] for i, value in tiles.items()}
         if isinstance(op, tile.TransposeOp):
             return {0: layout.transposed()}
         return {i: layout.narrowed_to(tile.shape_of(value.type)) for i, value in tiles.items()}
 
-    def _dot_needs(self, dot: tile.DotOp, index: int, acc: Layout) -> Demand:
-        if index == 2:
-            return acc
-        method, value = dots.method(dot), dot.operands[index]
-        element_bytes = tile.SCALARS[method.element].bytes
-        if index == 0:
-            whole = dots.operand_layouts(method, acc, dot.mnk[2], transposed=True)[0]
-            if value not in self.homes.portable:
-                if whole.registers_in(self.homes[value]) is not None:
-                    return whole
-            elif (
-                method.instruction == "mma"
-                and whole.registers * element_bytes <= _MOST_OPERAND_BYTES
-            ):
-                return whole
-        narrows = element_bytes < tile.scalar_of(value.type).bytes
-        return _InMemory(method.element if narrows else tile.element_of(value.type))
+    def _in_registers(self, dot: tile.DotOp, acc: Layout) -> Layout | None:
+        """The layout in which a dot takes its first operand whole, if it needs no buffer."""
+        method, value = dots.method(dot), self.operands[dot][0]
+        if not tile.is_tile(value):
+            return None
+        whole = dots.operand_layouts(method, acc, dot.mnk[2], transposed=True)[0]
+        if value not in self.homes.portable:
+            return whole if whole.registers_in(self.homes[value]) is not None else None
+        size_bytes = whole.registers * tile.SCALARS[method.element].bytes
+        return whole if method.instruction == "mma" and size_bytes <= _MOST_OPERAND_BYTES else None
 
     def _remake(self, op: Operation, operands: list[SSAValue], layout: Layout) -> None:
         at, old = Cursor.before(op), op.results[0]
@@ -169,7 +156,12 @@ class _Distribution:
                 self.kernel,
                 Decision("dot", f"{m}x{n}x{k}", method.description, method.reason, op.location),
             )
-            new = emit_steps(at, op, *operands)
+            a, b, acc = operands
+            if tile.is_tile(b):
+                b = share_operand(op, b)
+            if tile.is_tile(a) and self._in_registers(op, layout) is None:
+                a = b if a is operands[1] else share_operand(op, a)
+            new = emit_steps(at, op, a, b, acc)
         elif isinstance(op, tile.ReduceOp):
             new = _reduce(at, op, operands[0])
         else:
@@ -187,21 +179,11 @@ class _Distribution:
         self.computed.setdefault(old, new)
 
     def _satisfy(self, at: Cursor, old: SSAValue) -> None:
-        """Make the forms of a value that users want and that it was not computed in."""
+        """Make the layouts of a value that users want and that it was not computed in."""
         for demand in self.demands.get(old, ()):
-            if (old, demand) in self.made:
-                continue
-            value = self.computed[old]
-            if isinstance(demand, Layout):
+            if (old, demand) not in self.made:
                 why = "moves a value between threads"
-                self.made[old, demand] = convert(at, value, demand, "scratch", why)
-                continue
-            if demand.element != tile.element_of(value.type):
-                value = at.value(tile.CastOp(value, demand.element))
-            alloc = at.alloc(f"{old.name_hint or 'value'}.operand", value.type, "temporary")
-            add_reason(alloc, "a computed operand, of which each warp of a dot needs others' parts")
-            at.add(tile.StoreOp(value, alloc.result))
-            self.made[old, demand] = alloc.result
+                self.made[old, demand] = convert(at, self.computed[old], demand, "scratch", why)
 
     def _update(self, op: Operation, operands: list[SSAValue]) -> None:
         op.operands = operands

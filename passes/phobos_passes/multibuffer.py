@@ -10,10 +10,9 @@ from phobos_dialects import tile
 from phobos_dialects.chips import Chip
 from phobos_dialects.tile.kernel import MAX_STAGES
 from phobos_passes import progress
-from phobos_passes.allocate import check_budget
 from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.footprint import EXCHANGES, Tenant, budget, economise, tenants, timeline
-from phobos_passes.analysis.overdraft import itemise, remedies
+from phobos_passes.analysis.overdraft import itemise, placement_or_error, remedies
 from phobos_passes.analysis.pressure import registers_in
 from phobos_passes.analysis.streams import Fill, Streams, loops, streams
 from phobos_passes.analysis.structure import allocs, ancestors, loop_name, trip_count, walk
@@ -51,7 +50,8 @@ class PipelinePass(TilePass):
             kernel.pipeline, kernel.stages = StringAttr("on"), IntegerAttr(self.stages, i64)
         mode = kernel.pipeline.data if kernel.pipeline else None
         chip = progress.chip_of(module)
-        check_budget(kernel, chip)
+        asserted = _as_asserted(kernel) if mode == "on" else []
+        placement_or_error(kernel, chip, tenants(kernel), asserted)
         refusals: list[_Refusal] = []
         pipelined = False
         # Inner loops run most often, so they get the room first.
@@ -67,7 +67,7 @@ class PipelinePass(TilePass):
         too_big = [refusal for refusal in refusals if refusal.tenants]
         if mode == "on" and (not pipelined or (kernel.stages and too_big)):
             raise tile.TileError(
-                _failed_assertion(kernel, chip, too_big if pipelined else refusals)
+                _failed_assertion(kernel, chip, too_big if pipelined else refusals, asserted)
             )
         for alloc in allocs(kernel):
             if alloc.role.data == "prefetch" and alloc.buffer.stages == 1:
@@ -92,6 +92,26 @@ class _Refusal:
     """What did not fit, if that is the reason."""
 
 
+def _as_asserted(kernel: tile.KernelOp) -> list[Tenant]:
+    """The kernel's buffers if every loop that can be pipelined were."""
+    everyone, spans = tenants(kernel), timeline(kernel)
+    depth = kernel.stages.value.data if kernel.stages else 2
+    for loop in loops(kernel):
+        if not (stream := streams(loop, kernel)).obstacle:
+            everyone = _with_rings(everyone, stream.core, depth, spans[loop])
+    return everyone
+
+
+def _with_rings(
+    tenants: Sequence[Tenant], fills: Sequence[Fill], depth: int, span: tuple[int, int]
+) -> list[Tenant]:
+    rings = {fill.alloc for fill in fills}
+    return [
+        Tenant(t.alloc, replace(t.buffer, stages=depth), *span) if t.alloc in rings else t
+        for t in tenants
+    ]
+
+
 def _apply(kernel: tile.KernelOp, loop: scf.ForOp, choice: _Choice) -> str:
     integers = Integers(kernel)
     is_async = [make_async(kernel, fill.copy, integers) for fill in choice.fills]
@@ -110,13 +130,7 @@ class _Trial:
         self._before = economise(self._tenants, self.limit)
 
     def tenants(self, fills: Sequence[Fill], depth: int) -> list[Tenant]:
-        rings = {fill.alloc for fill in fills}
-        return [
-            Tenant(t.alloc, replace(t.buffer, stages=depth), self._first, self._last)
-            if t.alloc in rings
-            else t
-            for t in self._tenants
-        ]
+        return _with_rings(self._tenants, fills, depth, (self._first, self._last))
 
     def peak(self, fills: Sequence[Fill], depth: int, at_any_price: bool = False) -> int | None:
         """The footprint, or None if it is too large or takes room that is needed more."""
@@ -192,7 +206,9 @@ def _best_depth(
     return max(2, deepest), "more would hide no further latency"
 
 
-def _failed_assertion(kernel: tile.KernelOp, chip: Chip, refusals: list[_Refusal]) -> tile.Problem:
+def _failed_assertion(
+    kernel: tile.KernelOp, chip: Chip, refusals: list[_Refusal], asserted: Sequence[Tenant]
+) -> tile.Problem:
     causes = "; ".join(f"loop `{loop_name(r.loop)}`: {r.reason}" for r in refusals)
     message = f"`@pipeline` cannot pipeline kernel `{kernel.sym_name.data}`: "
     message += causes or "it has no loop of a suitable form"
@@ -200,7 +216,7 @@ def _failed_assertion(kernel: tile.KernelOp, chip: Chip, refusals: list[_Refusal
     help = ["begin a `for` loop with `var t = TENSOR[..]` copies that it only reads"]
     if wanted := next((refusal.tenants for refusal in refusals if refusal.tenants), None):
         limit = budget(kernel, chip)
-        notes, help = itemise(economise(wanted, limit), limit), remedies(kernel, chip, wanted)
+        notes, help = itemise(economise(wanted, limit), limit), remedies(kernel, chip, asserted)
     related = [(refusal.loop.location, "this loop is not pipelined") for refusal in refusals]
     label = "pipelining is asserted here"
     return tile.Problem(message, kernel.site("pipeline"), label, related, notes, help)

@@ -13,6 +13,7 @@ from phobos_passes.analysis.structure import allocs, blocks_of, touches_by_root
 from phobos_passes.base import TilePass
 from phobos_passes.decisions import Decision, add_reason, record
 from phobos_passes.rewrites.editing import Cursor, also_yield, erase, remove_dead_code, widened
+from phobos_passes.rewrites.excerpts import copy_excerpts
 from phobos_passes.rewrites.simplify import remove_unneeded, remove_whole_slices, simplify
 
 Contents = dict[SSAValue, SSAValue]
@@ -31,9 +32,11 @@ class PromotePass(TilePass):
     name = "tile-promote"
 
     def run(self, kernel: tile.KernelOp, module: ModuleOp) -> None:
+        declared = [alloc for alloc in allocs(kernel) if not alloc.is_compilers]
         remove_whole_slices(kernel)
-        staying = reasons_to_stay(kernel, progress.chip_of(module), progress.is_debug(module))
-        promoted = [alloc for alloc in allocs(kernel) if alloc not in staying]
+        remove_unneeded(kernel, module)
+        copy_excerpts(kernel)
+        staying = reasons_to_stay(kernel, progress.chip_of(module))
         for alloc, reason in staying.items():
             if alloc.buffer.layout.kind == "plain":
                 add_reason(alloc, f"in shared memory because {reason}")
@@ -42,12 +45,12 @@ class PromotePass(TilePass):
             kernel,
             *(
                 Decision("tile", a.label.data, "registers", why, a.location, _value_type(a))
-                for a in promoted
+                for a in declared
+                if a not in staying
             ),
         )
-        remove_unneeded(kernel, module)
-        promoted = [alloc for alloc in promoted if alloc.parent is not None]
-        _promote_block(kernel.body.block, {}, {alloc.result for alloc in promoted})
+        promoted: set[SSAValue] = {alloc.result for alloc in allocs(kernel) if alloc not in staying}
+        _promote_block(kernel.body.block, {}, promoted)
         remove_dead_code(kernel)
         simplify(kernel)
 

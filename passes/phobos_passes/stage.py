@@ -13,7 +13,15 @@ from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.footprint import budget
 from phobos_passes.analysis.places import resolve, widest_vector
 from phobos_passes.analysis.streams import addressing_ops, loops, streams
-from phobos_passes.analysis.structure import is_global, is_inside, root_of, unchanging, walk
+from phobos_passes.analysis.structure import (
+    ancestors,
+    is_global,
+    is_inside,
+    root_of,
+    trip_count,
+    unchanging,
+    walk,
+)
 from phobos_passes.base import TilePass
 from phobos_passes.decisions import add_reason
 from phobos_passes.rewrites.editing import Cursor
@@ -61,6 +69,9 @@ def _stage_operands(kernel: tile.KernelOp, budget_bytes: int) -> None:
             # An earlier copy in the same block serves again, if the tensor never changes.
             key = (view, point.parent if root_of(view) in steady else dot)
             if key not in staged:
+                if not all(trip_count(loop) for loop in _loops_between(dot, point)):
+                    # If the loop does not run, nothing says that the view is inside its tensor.
+                    view = _masked(Cursor.before(point, dot.location), view)
                 why = "a staged copy of a view that a dot reads"
                 staged[key] = _copy_in(
                     Cursor.before(point, dot.location), view, kernel, "operand", why
@@ -75,6 +86,17 @@ def _outside_loops(op: Operation, view: SSAValue, kernel: tile.KernelOp) -> Oper
             break
         op = loop
     return op
+
+
+def _loops_between(op: Operation, outer: Operation) -> list[scf.ForOp]:
+    return [o for o in ancestors(op) if isinstance(o, scf.ForOp) and outer.is_ancestor(o)]
+
+
+def _masked(at: Cursor, view: SSAValue) -> SSAValue:
+    if not isinstance(op := view.owner, tile.SliceOp):
+        return view
+    parent, shape = _masked(at, op.parent_memory), tile.shape_of(view.type)
+    return at.value(tile.SliceOp(parent, op.origin, shape, sizes=op.sizes))
 
 
 def _stage_loads(loop: scf.ForOp, kernel: tile.KernelOp, integers: Integers) -> None:

@@ -5,12 +5,13 @@ from collections import Counter
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, StringAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from phobos_dialects import tile
 from phobos_passes.analysis.footprint import allocated_bytes, tenants, timeline
 from phobos_passes.analysis.grid import covering_grid
-from phobos_passes.analysis.structure import blocks_of, root_of, touches_by_root, walk
+from phobos_passes.analysis.in_place import in_place_tensors
+from phobos_passes.analysis.structure import blocks_of, touches_by_root
 from phobos_passes.decisions import recorded
 
 Json = dict[str, Any]
@@ -57,7 +58,7 @@ def _numbers(table: DictionaryAttr | None) -> Json:
 
 
 def _parameters(kernel: tile.KernelOp) -> list[Json]:
-    accesses, mixed = touches_by_root(kernel), _mixed_tensors(kernel)
+    accesses, in_place = touches_by_root(kernel), in_place_tensors(kernel)
     entries = []
     for index, parameter in enumerate(kernel.parameters):
         axes = list(enumerate(tile.shape_of(parameter.type)))
@@ -72,31 +73,10 @@ def _parameters(kernel: tile.KernelOp) -> list[Json]:
                 "divisors": [kernel.divisor(index, a) if n == tile.DYNAMIC else 1 for a, n in axes],
                 "read": any(not t.writes or isinstance(t.op, tile.AtomicOp) for t in touches),
                 "written": any(touch.writes for touch in touches),
-                "elementwise": parameter not in mixed,
+                "elementwise": parameter in in_place or not touches,
             }
         )
     return entries
-
-
-def _mixed_tensors(kernel: tile.KernelOp) -> set[SSAValue]:
-    """The tensors whose elements reach a dot's factors, a transpose or a gather's table."""
-    feeds: dict[SSAValue, list[SSAValue]] = {}
-    pending: list[SSAValue] = []
-    for op in walk(kernel):
-        inputs = [root_of(v) for v in op.operands if tile.is_memory(v) or tile.is_tile(v)]
-        if isinstance(op, tile.CopyOp | tile.StoreOp):
-            if isinstance(inputs[1].type, tile.BufferType):
-                feeds.setdefault(inputs[1], []).append(inputs[0])
-            continue
-        if isinstance(op, tile.DotOp | tile.TransposeOp | tile.GatherOp):
-            pending += inputs[: 2 if isinstance(op, tile.DotOp) else 1]
-        feeds.update(dict.fromkeys(filter(tile.is_tile, op.results), inputs))
-    mixed = set(pending)
-    while pending:
-        sources = [value for value in feeds.get(pending.pop(), ()) if value not in mixed]
-        mixed.update(sources)
-        pending += sources
-    return mixed
 
 
 def named_tiles(kernel: tile.KernelOp) -> list[tuple[Json, tile.AllocOp | None]]:

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr, i8, i64
-from xdsl.ir import SSAValue
 
 from phobos_dialects import tile
 from phobos_dialects.layout.shared import clearing_mode_bytes, mode_layout
 from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.candidates import Blocker, blocker, fragment_reads
-from phobos_passes.analysis.liveness import is_debug_op, needed
-from phobos_passes.analysis.structure import Touch, allocs, touches_by_root, walk
+from phobos_passes.analysis.liveness import only_for_debugging
+from phobos_passes.analysis.structure import allocs, touches_by_root
 from phobos_passes.base import TilePass
 from phobos_passes.decisions import add_reason
 from phobos_passes.rewrites.editing import retype
+from phobos_passes.rewrites.simplify import remove_unneeded
 
 _WHAT_A_CANDIDATE_IS = (
     "a candidate is a shared tile that feeds tensor-core fragments: an i8 tile whose rows are a "
@@ -39,11 +39,14 @@ class SwizzlePass(TilePass):
     def run(self, kernel: tile.KernelOp, module: ModuleOp) -> None:
         self._apply_options(kernel)
         mode = kernel.swizzle.data if kernel.swizzle else None
-        accesses, integers = _accesses_without_debugging(kernel), Integers(kernel)
+        if only_for_debugging(kernel):
+            remove_unneeded(kernel, module)
+        accesses, integers = touches_by_root(kernel), Integers(kernel)
+        debugging = only_for_debugging(kernel)
         blocked: list[tuple[tile.AllocOp, Blocker]] = []
         swizzled = False
         for alloc in allocs(kernel):
-            touches = accesses.get(alloc.result, [])
+            touches = [t for t in accesses.get(alloc.result, ()) if t.op not in debugging]
             if not fragment_reads(alloc, touches):
                 continue
             if mode == "off":
@@ -67,17 +70,6 @@ class SwizzlePass(TilePass):
             kernel.swizzle = StringAttr(self.mode or "on")
             forced = self.bytes if kernel.swizzle.data == "on" else None
             kernel.swizzle_bytes = IntegerAttr(forced, i64) if forced else None
-
-
-def _accesses_without_debugging(kernel: tile.KernelOp) -> dict[SSAValue, list[Touch]]:
-    """`print` and `assert` must never change a layout, so what only they read does not count."""
-    accesses = touches_by_root(kernel)
-    if not any(map(is_debug_op, walk(kernel))):
-        return accesses
-    debugging = needed(kernel) - needed(kernel, is_debug_op)
-    return {
-        root: [t for t in touches if t.op not in debugging] for root, touches in accesses.items()
-    }
 
 
 def _on_line(block: Blocker) -> str:

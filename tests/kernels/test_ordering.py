@@ -155,3 +155,114 @@ def test_a_static_axis_of_over_two_billion_elements():
     x[-40:] = np.arange(1, 41)
     kernel.simulate(1, x, y, x.size - 40)
     np.testing.assert_array_equal(y, [*range(1, 41), *[0] * 24])
+
+
+def test_tiles_that_threads_use_under_one_condition_do_not_share_bytes():
+    kernel = build("""
+    @launch(64) kernel mirror(X: tensor<f32>[64], Y: tensor<f32>[64]) {
+      var a = X[:]
+      var b: tile<f32>[64]
+      if ctx.thread < 63 { b[ctx.thread] = a[62 - ctx.thread] }
+      barrier()
+      Y[0 :+ 63] = b[0 :+ 63]
+    }""")
+    x, y = np.arange(64, dtype=np.float32), nans(64)
+    kernel.simulate(1, x, y)
+    np.testing.assert_array_equal(y[:63], x[62::-1])
+
+
+def test_a_start_whose_terms_would_each_overflow():
+    kernel = build("""
+    kernel fill(X: tensor<f32>[N], lo: i32, hi: i32) {
+      for i in range(lo, hi) { X[(i - lo) * 4096 :+ 256] = 1.0 }
+      X[(hi - 524288) * 4096 + 300 :+ 4] = 2.0
+    }""")
+    x, expected = np.zeros(3 * 4096, np.float32), np.zeros((3, 4096), np.float32)
+    expected[:, :256], expected[2, 300:304] = 1, 2
+    kernel.simulate(1, x, 524_287, 524_290)
+    np.testing.assert_array_equal(x, expected.ravel())
+
+
+def test_an_operand_is_not_read_for_a_loop_that_does_not_run():
+    kernel = build("""
+    @launch(64) @aligned(M = 16) kernel rest(A: tensor<f32>[M, 16], Y: tensor<f32>[16, 16]) {
+      var acc: tile<f32>[16, 16] = 0.0
+      let a = A[ctx.block.x * 16 :+ 16, :]
+      for i in range(ctx.block.x * 16, M, 16) { acc += dot(a, A[i :+ 16, :]) }
+      if ctx.block.x == 0 { Y[:, :] = acc }
+    }""")
+    a, y = small_integers((16, 16), np.float32), nans((16, 16))
+    kernel.simulate(2, a, y)
+    np.testing.assert_array_equal(y, product(a, a))
+
+
+def in_place(body):
+    header = "@launch(64) kernel k(X: tensor<f32>[M, 32], Y: tensor<f32>[M, 32])"
+    x = small_integers((32, 32), np.float32)
+    before = x.copy()
+    build(f"{header} {{\n{body}\n}}").simulate(1, x, x)
+    return before, x
+
+
+def test_a_kernel_that_reads_each_element_before_writing_it_works_in_place():
+    before, after = in_place("""
+    var total: tile<f32>[8, 1] = 0.0
+    for i in range(0, M, 8) { total += rowsum(X[i :+ 8, :]) }
+    for j in range(0, M, 8) { var t = X[j :+ 8, :]; Y[j :+ 8, :] = t - total }""")
+    totals = before.reshape(4, 8, 32).sum(axis=(0, 2))
+    np.testing.assert_array_equal(after, before - np.tile(totals, 4)[:, None])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in range(0, M, 8) { var t = X[i :+ 8, :]; Y[i + 8 :+ 8, :] = t }",
+        "Y[0 :+ 32, :] = X[0 :+ 32, :] - X[0 :+ 1, :]",
+        "for i in range(0, M) { var t = X[0 :+ 8, :]; Y[0 :+ 8, :] = t + 1.0 }",
+        "Y[0 :+ 8, :] = 1.0; Y[0 :+ 8, :] += X[0 :+ 8, :]",
+        """var t: tile<f32>[32, 32] = 0.0
+        for i in range(0, M) { t += X[0 :+ 32, :] }
+        Y[0 :+ 32, :] = transpose(t)""",
+    ],
+)
+def test_any_other_kernel_is_refused_in_place(body):
+    with pytest.raises(phobos.LaunchError, match="overlaps `Y`"):
+        in_place(body)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "let j = i; var b = W[j :+ 256]; b += a; Y[i :+ 256] = b",
+        "Y[i :+ 256] = a + W[i :+ 256]; atomic_add(DONE, 0, 1)",
+    ],
+)
+def test_what_follows_the_leading_copies_does_not_stop_the_pipeline(rest):
+    kernel = build(f"""
+    @pipeline @aligned(N = 256)
+    kernel k(X: tensor<f32>[N], W: tensor<f32>[N], Y: tensor<f32>[N], DONE: tensor<i32>[1]) {{
+      for i in range(0, N, 256) {{ var a = X[i :+ 256]; {rest} }}
+    }}""")
+    x, w, y = small_integers(1024, np.float32), small_integers(1024, np.float32, 1), nans(1024)
+    kernel.simulate(1, x, w, y, np.zeros(1, np.int32))
+    np.testing.assert_array_equal(y, x + w)
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_print_and_assert_change_no_tile(debug, capfd):
+    source = """
+    @launch(256) @pipeline @swizzle @aligned(K = 128)
+    kernel k(A: tensor<i8>[128, K], Y: tensor<i32>[128, 128]) {
+      var acc: tile<i32>[128, 128] = 0
+      for k in range(0, K, 128) { CHECK; var a = A[:, k :+ 128]; acc += dot_t(a, a) }
+      SHOW
+      Y[:, :] = acc
+    }"""
+    plain = build(source.replace("CHECK", "").replace("SHOW", ""))
+    source = source.replace("CHECK", "assert(k < K)").replace("SHOW", "print(acc[70, 9])")
+    kernel = build(source, debug=debug)
+    for name, tile in plain.tiles.items():
+        assert (kernel.tiles[name].layout, kernel.tiles[name].stages) == (tile.layout, tile.stages)
+    a = small_integers((128, 256), np.int8)
+    kernel.simulate(1, a, np.zeros((128, 128), np.int32))
+    assert capfd.readouterr().out.endswith(f"= {product(a, a.T)[70, 9]:.0f}\n") == debug

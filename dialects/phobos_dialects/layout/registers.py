@@ -24,7 +24,7 @@ needs. Register and warp digits may have any size, which covers 96 columns and 6
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -208,9 +208,6 @@ class Layout:
             return [d._replace(axis=1 - d.axis) for d in digits]
 
         return Layout.of(self.shape[::-1], swap(self.register), swap(self.lane), swap(self.warp))
-
-    def with_shape(self, shape: Sequence[int]) -> "Layout":
-        return replace(self, shape=tuple(shape))
 
     def registers_in(self, source: "Layout", origin: Sequence[int] = ()) -> list[int] | None:
         """Where each register is found in `source`, or None if threads would have to exchange.

@@ -6,7 +6,8 @@ after `tile-distribute`, which thread holds which element. A `!tile.view` is a w
 
 Beside these ops a kernel uses `scf.for`, `scf.if` and `scf.while`, scalar `arith.constant`, and the
 binary `arith` ops and the `math` functions on scalars and tile values. The language's *index* is
-`i32` or `i64`. An `scf.for` may carry `tile.unroll = n` and the name of its variable, `tile.name`.
+`i32` or `i64`. An `scf.for` may carry `tile.unroll = n`, the name of its variable, `tile.name`,
+and `tile.leading = n`: no more than n staging copies count as beginning its body.
 """
 
 from xdsl.ir import Dialect
@@ -60,6 +61,7 @@ from phobos_dialects.tile.values import (
 
 UNROLL = "tile.unroll"
 LOOP_NAME = "tile.name"
+LEADING = "tile.leading"
 
 TILE = Dialect(
     "tile",
@@ -76,6 +78,7 @@ TILE = Dialect(
 
 __all__ = [
     "DYNAMIC",
+    "LEADING",
     "LOOP_NAME",
     "MAX_TILE_ELEMENTS",
     "SCALARS",

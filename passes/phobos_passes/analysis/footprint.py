@@ -14,6 +14,7 @@ from phobos_dialects.chips import STATIC_SHARED_BYTES, Chip
 from phobos_dialects.layout.integers import cdiv
 from phobos_dialects.layout.shared import PLAIN
 from phobos_passes.analysis.structure import LOOPS, VIEW_OPS, allocs, ancestors, blocks_of, root_of
+from phobos_passes.analysis.uniformity import Uniformity
 
 EXCHANGES = ("scratch", "output")
 """The roles of buffers that are written once and read once, and so can be used in rounds."""
@@ -83,8 +84,11 @@ class Tenant:
 
 
 def tenants(kernel: tile.KernelOp) -> list[Tenant]:
-    """A buffer lives from its first use to its last, and all through any loop that it enters."""
-    spans = timeline(kernel)
+    """A buffer lives from its first use to its last, and all through any loop that it enters.
+
+    It also lives all through code that only some threads run, where no barrier could go.
+    """
+    spans, uniformity = timeline(kernel), Uniformity(kernel)
     lives: dict[tile.AllocOp, list[int]] = {op: [] for op in spans if isinstance(op, tile.AllocOp)}
     for op in spans:
         if isinstance(op, VIEW_OPS):
@@ -92,7 +96,10 @@ def tenants(kernel: tile.KernelOp) -> list[Tenant]:
         for operand in filter(tile.is_memory, op.operands):
             if isinstance(alloc := root_of(operand).owner, tile.AllocOp):
                 entered = [
-                    o for o in ancestors(op) if isinstance(o, LOOPS) and not o.is_ancestor(alloc)
+                    outer
+                    for outer in ancestors(op)
+                    if uniformity.splits(outer)
+                    or (isinstance(outer, LOOPS) and not outer.is_ancestor(alloc))
                 ]
                 lives[alloc] += spans[entered[-1] if entered else op]
     return [

@@ -42,3 +42,10 @@ def needed(
                 found.add(value)
                 pending.append(value)
     return found
+
+
+def only_for_debugging(kernel: tile.KernelOp) -> set[Operation | SSAValue]:
+    """`print`, `assert`, and what only they need. None of it may change a decision."""
+    if not any(map(is_debug_op, walk(kernel))):
+        return set()
+    return needed(kernel) - needed(kernel, is_debug_op)

@@ -2,11 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from phobos_dialects import tile
 from phobos_dialects.chips import CHIPS, Chip
 from phobos_dialects.layout.shared import PLAIN
 from phobos_passes.analysis.footprint import Placement, Tenant, budget, economise
+
+
+def placement_or_error(
+    kernel: tile.KernelOp, chip: Chip, tenants: Sequence[Tenant], asserted: Sequence[Tenant] = ()
+) -> Placement:
+    """A remedy has to fit the `asserted` tenants, those that `@pipeline` is going to ask for."""
+    limit = budget(kernel, chip)
+    placement = economise(tenants, limit)
+    if placement.peak_bytes <= limit:
+        return placement
+    message = (
+        f"kernel `{kernel.sym_name.data}` needs {placement.peak_bytes} bytes of shared memory, "
+        f"and the limit is {limit}"
+    )
+    notes, help = itemise(placement, limit), remedies(kernel, chip, asserted or tenants)
+    raise tile.TileError(tile.Problem(message, kernel.location, notes=notes, help=help))
 
 
 def itemise(placement: Placement, limit: int) -> list[str]:
@@ -33,6 +50,10 @@ def itemise(placement: Placement, limit: int) -> list[str]:
     ]
 
 
+def _at_most(depth: int, buffer: tile.Buffer) -> tile.Buffer:
+    return replace(buffer, stages=min(buffer.stages, depth))
+
+
 def remedies(kernel: tile.KernelOp, chip: Chip, tenants: Sequence[Tenant]) -> list[str]:
     """Changes that make the kernel fit. Each is tried with the allocator's own placement."""
     limit = budget(kernel, chip)
@@ -42,17 +63,15 @@ def remedies(kernel: tile.KernelOp, chip: Chip, tenants: Sequence[Tenant]) -> li
         needed = economise(changed, within).peak_bytes
         return needed if needed <= within else None
 
-    found = []
-    deepest = max(tenant.buffer.stages for tenant in tenants)
-    for depth in range(deepest - 1, 0, -1):
-        if needed := peak(lambda buffer: replace(buffer, stages=min(buffer.stages, depth))):  # noqa: B023
-            change = (
-                f"{depth} stages, `@pipeline(stages = {depth})`,"
-                if depth > 1
-                else "without `@pipeline`"
-            )
-            found.append(f"{'with ' * (depth > 1)}{change} it fits in {needed:,} bytes")
-            break
+    def fewer_stages(within: int) -> str | None:
+        for depth in range(max(tenant.buffer.stages for tenant in tenants) - 1, 0, -1):
+            if needed := peak(partial(_at_most, depth), within):
+                change = f"with {depth} stages, `@pipeline(stages = {depth})`,"
+                change = change if depth > 1 else "without `@pipeline`"
+                return f"{change} it fits in {needed:,} bytes"
+        return None
+
+    found = list(filter(None, [fewer_stages(limit)]))
     padded = any(tenant.buffer.layout.kind == "padded" for tenant in tenants)
     if padded and (needed := peak(lambda buffer: replace(buffer, layout=PLAIN))):
         off = kernel.swizzle is not None and kernel.swizzle.data == "off"
@@ -69,7 +88,7 @@ def remedies(kernel: tile.KernelOp, chip: Chip, tenants: Sequence[Tenant]) -> li
             under = "with `@dynshared` " * (kernel.dynshared is None)
             found.append(f"{under}it fits on {' and '.join(roomy)}")
         if kernel.dynshared is None:
-            found.append(
-                f"`@dynshared` alone is not enough on {chip.name}: it allows {dynamic:,} bytes"
-            )
+            both = fewer_stages(dynamic)
+            alone = f"`@dynshared` alone is not enough on {chip.name}: it allows {dynamic:,} bytes"
+            found.append(f"with `@dynshared` and {both}" if both else alone)
     return found or ["use smaller tiles"]

@@ -1,42 +1,65 @@
 """Which tiles have to stay in shared memory, and why. The rest can live in registers."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from xdsl.dialects.builtin import i8
+from xdsl.dialects.builtin import f32, i8
+from xdsl.ir import Operation
 
 from phobos_dialects import tile
 from phobos_dialects.chips import Chip
 from phobos_passes.analysis.candidates import fragment_reads
 from phobos_passes.analysis.footprint import budget, place, tenants
-from phobos_passes.analysis.liveness import is_debug_op, needed
 from phobos_passes.analysis.pressure import thread_registers
 from phobos_passes.analysis.streams import loops, streams
-from phobos_passes.analysis.structure import Touch, allocs, is_global, touches_by_root, trip_count
+from phobos_passes.analysis.structure import (
+    Touch,
+    allocs,
+    is_elementwise,
+    is_global,
+    touches_by_root,
+    trip_count,
+)
 
 _WHOLE_TILE_OPS = (tile.LoadOp, tile.StoreOp, tile.CopyOp, tile.DotOp)
+_MOST_REGISTERS = 255
 _SHARE_OF_REGISTERS = 0.65
 """One tile may take this much of a thread's registers; the rest is for everything else."""
 
 
-def reasons_to_stay(kernel: tile.KernelOp, chip: Chip, debug: bool) -> dict[tile.AllocOp, str]:
-    alive = needed(kernel, lambda op: not debug and is_debug_op(op))
-    accesses = touches_by_root(kernel)
-    streamed = _streamed(kernel, budget(kernel, chip))
-    reasons: dict[tile.AllocOp, str] = {}
-    bulky = []
-    for alloc in allocs(kernel):
-        touches = [touch for touch in accesses.get(alloc.result, []) if touch.op in alive]
-        if reason := _reason(kernel, alloc, touches, alloc in streamed):
-            reasons[alloc] = reason
-        elif _would_spill(kernel, alloc, touches):
-            bulky.append(alloc)
-    # Spilling is slow but legal, so a bulky tile stays only where there is room for it.
-    everyone = tenants(kernel) if bulky else []
-    for alloc in bulky:
-        together = [t for t in everyone if t.alloc in reasons or t.alloc is alloc]
-        if place(together).peak_bytes <= budget(kernel, chip):
-            reasons[alloc] = "it would spill from registers"
+def is_whole(touch: Touch) -> bool:
+    return isinstance(touch.op, _WHOLE_TILE_OPS) and isinstance(touch.memory.owner, tile.AllocOp)
+
+
+def reasons_to_stay(kernel: tile.KernelOp, chip: Chip) -> dict[tile.AllocOp, str]:
+    accesses, limit = touches_by_root(kernel), budget(kernel, chip)
+    touches = {alloc: accesses.get(alloc.result, []) for alloc in allocs(kernel)}
+    streamed = _streamed(kernel, limit)
+    reasons = {a: why for a in touches if (why := _reason(kernel, a, touches[a], a in streamed))}
+    everyone = cache(lambda: tenants(kernel))
+
+    def fit(*more: tile.AllocOp) -> bool:
+        together = [t for t in everyone() if t.alloc in reasons or t.alloc in more]
+        return place(together).peak_bytes <= limit
+
+    for alloc, own in touches.items():
+        if alloc in reasons:
+            if _takes_no_room_in_the_language(alloc, own) and not fit():
+                del reasons[alloc]
+        elif own and alloc.role.data != "registers":
+            registers = alloc.buffer.size_bytes / 4 / kernel.thread_count
+            if registers <= _SHARE_OF_REGISTERS * thread_registers(kernel) or _accumulates(own):
+                continue
+            # A tile that could just fit a thread's registers stays only where there is room for it.
+            if registers > _MOST_REGISTERS or fit(alloc):
+                reasons[alloc] = "it would spill from registers"
     return reasons
+
+
+def _takes_no_room_in_the_language(alloc: tile.AllocOp, touches: Sequence[Touch]) -> bool:
+    """A declared `f32` operand of tensor-core dots, which round it to 16 bits anyway."""
+    declared = alloc.role.data == "declared" and alloc.buffer.element == f32
+    return declared and all(map(is_whole, touches)) and bool(fragment_reads(alloc, touches))
 
 
 def _reason(
@@ -45,7 +68,7 @@ def _reason(
     for touch in touches:
         if not isinstance(touch.op, _WHOLE_TILE_OPS):
             return "its elements are addressed one by one"
-        if touch.memory is not alloc.result:
+        if not is_whole(touch):
             return "it is sliced"
     if any(isinstance(use.operation, tile.WaitOp) for use in alloc.result.uses):
         return "it is filled asynchronously"
@@ -67,16 +90,18 @@ def _reason(
     return None
 
 
-def _would_spill(kernel: tile.KernelOp, alloc: tile.AllocOp, touches: Sequence[Touch]) -> bool:
-    registers = alloc.buffer.size_bytes / 4 / kernel.thread_count
-    if not touches or alloc.role.data == "registers":
-        return False
-    # A dot needs its whole accumulator in registers anyway.
-    accumulates = any(
-        isinstance(touch.op, tile.StoreOp) and isinstance(touch.op.value.owner, tile.DotOp)
-        for touch in touches
-    )
-    return not accumulates and registers > _SHARE_OF_REGISTERS * thread_registers(kernel)
+def _accumulates(touches: Sequence[Touch]) -> bool:
+    """Whether a dot's result is stored to it. That is in registers whatever its size."""
+    pending = [touch.op.value for touch in touches if isinstance(touch.op, tile.StoreOp)]
+    seen = set(pending)
+    while pending:
+        op = pending.pop().owner
+        if isinstance(op, tile.DotOp):
+            return True
+        if isinstance(op, Operation) and is_elementwise(op):
+            pending += [operand for operand in op.operands if operand not in seen]
+            seen.update(op.operands)
+    return False
 
 
 def _streamed(kernel: tile.KernelOp, budget_bytes: int) -> set[tile.AllocOp]:

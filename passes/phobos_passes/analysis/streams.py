@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from xdsl.dialects import scf
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from phobos_dialects import tile
+from phobos_passes.analysis.liveness import is_debug_op, only_for_debugging
 from phobos_passes.analysis.structure import (
     is_global,
     is_inside,
@@ -83,6 +85,8 @@ def streams(loop: scf.ForOp, kernel: tile.KernelOp) -> Streams:
             return f"`{name}` keeps its contents from one iteration to the next, or past the loop"
         if tensor not in steady:
             source = kernel.parameter_name(tensor.index)
+            if not any(touch.writes for touch in within[tensor]):
+                return f"it uses an atomic's result, after which `{source}` may hold other data"
             return f"`{source}` may be written while it runs, and an early copy would miss that"
         if addressing_ops(copy.source, loop, steady) is None:
             return f"where `{name}` is copied from depends on more than the loop's variable"
@@ -90,14 +94,18 @@ def streams(loop: scf.ForOp, kernel: tile.KernelOp) -> Streams:
 
     leading: list[Fill] = []
     others: list[Fill] = []
+    # The language ends the leading copies at statements that leave no op, such as a scalar `let`.
+    stated = loop.attributes.get(tile.LEADING)
+    most = stated.value.data if isinstance(stated, IntegerAttr) else len(body)
+    debugging = only_for_debugging(kernel) if any(map(is_debug_op, body)) else ()
     at_start = True
     for op in body:
         alloc = op.target.owner if isinstance(op, tile.CopyOp) else None
         if isinstance(op, tile.CopyOp) and isinstance(alloc, tile.AllocOp) and is_global(op.source):
-            leads = at_start and alloc.role.data == "staging"
+            leads = at_start and alloc.role.data == "staging" and len(leading) < most
             (leading if leads else others).append(Fill(op, alloc, obstacle(op, alloc), leads))
             at_start &= leads or alloc.role.data != "declared"
-        elif not (is_pure(op) or isinstance(op, tile.AllocOp | tile.ReadOp)):
+        elif not (is_pure(op) or isinstance(op, tile.AllocOp | tile.ReadOp) or op in debugging):
             at_start = False
     possible = [fill for fill in others if not fill.obstacle]
     core = leading or [fill for fill in possible if fill.alloc.role.data != "prefetch"]

@@ -180,11 +180,11 @@ def touches_by_root(scope: Operation) -> dict[SSAValue, list[Touch]]:
 def unchanging(scope: Operation, kernel: tile.KernelOp) -> set[SSAValue]:
     """The tensors that nothing can write while `scope` runs.
 
-    An atomic is how a block learns of other blocks' writes, so with one, no tensor is safe.
+    An atomic's result is how a block learns of other blocks' writes, so then no tensor is safe.
     """
     tensors = {parameter for parameter in kernel.parameters if tile.is_memory(parameter)}
     for op in walk(scope):
-        if isinstance(op, tile.AtomicOp):
+        if isinstance(op, tile.AtomicOp) and op.result is not None and op.result.uses:
             return set()
         tensors -= {root_of(touch.memory) for touch in touches(op) if touch.writes}
     return tensors

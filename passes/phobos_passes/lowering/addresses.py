@@ -85,19 +85,26 @@ def _byte_strides(c: Context, place: Place) -> list[Value]:
     return strides
 
 
+def _peeled(index: Affine) -> tuple[Affine, int]:
+    """Takes a constant off an index, if what remains cannot wrap unless the index does."""
+    return (index.variable, index.constant) if 0 <= index.constant < 1 << 30 else (index, 0)
+
+
 def _global_pointers(c: Context, place: Place, position: Sequence[Value]) -> Pointers:
-    parts: dict[tuple[int, int], Value] = {(0, axis): at for axis, at in enumerate(position)}
-    for axis, start in enumerate(place.origin):
-        for atom, factor in start.terms:
-            key = (c.atom(atom).depth, axis)
-            parts[key] = c.evaluate(Affine.of(atom) * factor) + parts.get(key, 0)
     base, strides = c.tensors[place.root].pointer, _byte_strides(c, place)
+    parts: dict[tuple[int, int], Value] = {(0, axis): at for axis, at in enumerate(position)}
     constant = 0
-    for start, stride in zip(place.origin, strides, strict=True):
+    for axis, stride in enumerate(strides):
+        start, steps = _peeled(place.origin[axis])
         if stride.constant is None:
-            base = c.b.offset(base, stride * start.constant)
+            base = c.b.offset(base, stride * steps)
         else:
-            constant += stride.constant * start.constant
+            constant += stride.constant * steps
+        # Terms that cancel may each wrap, so they are widened only as a whole.
+        is_split = c.integers.is_natural(start) and not start.constant
+        for term in [Affine((term,)) for term in start.terms] if is_split else [start]:
+            value = c.evaluate(term)
+            parts[value.depth, axis] = value + parts.get((value.depth, axis), 0)
     for depth, axis in sorted(parts):
         base = c.b.offset(base, parts[depth, axis].resized(i64) * strides[axis])
     base = _once_per_iteration(base)
@@ -129,9 +136,9 @@ def run_pointers(
     offset, constant = c.b.constant(0, type), 0
     for first, index, stride in zip(place.origin, indices, _byte_strides(c, place), strict=True):
         at = first + index if isinstance(index, Affine) else first
-        # A large constant may be there to make the index wrap.
-        if stride.constant is not None and abs(at.constant) < 1 << 20:
-            at, constant = at.variable, constant + at.constant * stride.constant
+        if stride.constant is not None:
+            at, steps = _peeled(at)
+            constant += steps * stride.constant
         value = c.evaluate(at) + (0 if isinstance(index, Affine) else index)
         offset = offset + value.resized(type) * stride.resized(type)
     if not place.is_shared:

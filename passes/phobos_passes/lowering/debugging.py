@@ -59,8 +59,13 @@ def _print(c: Context, op: tile.PrintOp) -> None:
     slots = c.b.insert(llvm.AllocaOp(c.b.constant(len(ids) + rank + 1).ssa, i64, _SLOT_BYTES))[0]
     _move_to_entry(c, slots)
     for value, at, conditions in _elements(c, op):
+        # Pinned here, or LLVM could move an `mma` that feeds it under the threads' condition.
+        register = "d" if shown is f64 else "l"
+        (value,) = c.b.assembly(
+            "mov.b64 $0, $1;", [f"={register}", register], [convert(value, element, shown)], [shown]
+        )
         with c.b.only_if(c.b.all_of(conditions)):
-            fields = [*(number.resized(i64) for number in ids + at), convert(value, element, shown)]
+            fields = [*(number.resized(i64) for number in ids + at), value]
             for index, number in enumerate(fields):
                 slot = c.b.offset(slots, index * _SLOT_BYTES)
                 c.b.insert(llvm.StoreOp(number.ssa, slot.ssa, _SLOT_BYTES))

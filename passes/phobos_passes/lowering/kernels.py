@@ -10,6 +10,7 @@ from phobos_dialects import tile
 from phobos_dialects.layout.shared import LINE_BYTES
 from phobos_passes.analysis.affine import Integers
 from phobos_passes.analysis.footprint import allocated_bytes
+from phobos_passes.analysis.in_place import in_place_tensors
 from phobos_passes.analysis.structure import unchanging, walk
 from phobos_passes.lowering import control, debugging, dots, elementwise, memory, shapes, threads
 from phobos_passes.lowering.builder import Builder, integer_attribute
@@ -48,7 +49,7 @@ def _parameter_types(kernel: tile.KernelOp) -> list[Attribute]:
 
 def _bind_parameters(c: Context) -> None:
     arguments = iter(map(c.b.argument, c.b.entry.args))
-    read_only = unchanging(c.kernel, c.kernel)
+    read_only = unchanging(c.kernel, c.kernel).difference(in_place_tensors(c.kernel))
     for parameter in c.kernel.parameters:
         if rank := len(tile.shape_of(parameter.type)):
             _, pointer, _, *sizes = (next(arguments) for _ in range(3 + 2 * rank))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import StringAttr, UnitAttr, i32
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from phobos_dialects import tile
 from phobos_dialects.layout import mma
@@ -13,11 +13,28 @@ from phobos_dialects.layout.shared import GRANULE_BYTES
 from phobos_passes.analysis import dots
 from phobos_passes.analysis.pressure import OVERHEAD, thread_registers
 from phobos_passes.analysis.streams import STEPS
+from phobos_passes.analysis.structure import LOOPS, is_inside
+from phobos_passes.decisions import add_reason
 from phobos_passes.rewrites.editing import Cursor
 
 _MOST_UNROLLED = 512
 """Instructions per thread beyond which the steps become a loop."""
 _FRAGMENT_REGISTERS = 96
+
+
+def share_operand(dot: tile.DotOp, value: SSAValue) -> SSAValue:
+    """A buffer with a computed operand, filled as late as it can be without doing so in a loop."""
+    anchor: Operation = dot
+    while isinstance(loop := anchor.parent_op(), LOOPS) and not is_inside(value, loop):
+        anchor = loop
+    at, element = Cursor.before(anchor, dot.location), dots.method(dot).element
+    label = f"{value.name_hint or 'value'}.operand"
+    if tile.SCALARS[element].bytes < tile.scalar_of(value.type).bytes:
+        value = at.value(tile.CastOp(value, element))
+    alloc = at.alloc(label, value.type, "temporary")
+    add_reason(alloc, "a computed operand, of which each warp of a dot needs others' parts")
+    at.add(tile.StoreOp(value, alloc.result))
+    return alloc.result
 
 
 def emit_steps(at: Cursor, dot: tile.DotOp, a: SSAValue, b: SSAValue, acc: SSAValue) -> SSAValue:

@@ -14,6 +14,7 @@ from phobos_passes.analysis.structure import (
     constant_of,
     is_global,
     terminator,
+    touches_by_root,
     trip_count,
     unroll_factor,
     walk,
@@ -25,9 +26,18 @@ _UNASKED_UNROLL = 8
 
 
 def remove_unneeded(kernel: tile.KernelOp, module: ModuleOp) -> None:
-    """Erase dead code, and outside debug builds, `print` and `assert` too."""
+    """Erase dead code, slots that nothing reads, and outside debug builds `print` and `assert`."""
     debug = progress.is_debug(module)
     remove_dead_code(kernel, lambda op: not debug and is_debug_op(op))
+    unread = {
+        touch.op
+        for root, accesses in touches_by_root(kernel).items()
+        if isinstance(root.owner, tile.AllocOp) and root.owner.is_compilers
+        if all(isinstance(touch.op, tile.WriteOp) for touch in accesses)
+        for touch in accesses
+    }
+    if unread:
+        remove_dead_code(kernel, unread.__contains__)
 
 
 def remove_whole_slices(kernel: tile.KernelOp) -> None:

@@ -195,7 +195,7 @@ def _for(cx: Context, node: syntax.For) -> None:
 
 def _is_staging(node: object) -> bool:
     """`var t = X[..]`."""
-    if not isinstance(node, syntax.Declare) or node.type is not None or not node.symbol.mutable:
+    if not isinstance(node, syntax.Declare) or node.type is not None or node.symbol.role != "var":
         return False
     return isinstance(node.value, syntax.Subscript) and not node.value.is_point
 
