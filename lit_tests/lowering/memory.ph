@@ -1,14 +1,15 @@
 // RUN: phobos-opt %s --split-input-file -p phobos-pipeline | filecheck %s
 
-// A tensor of rank r is 3 + 2r parameters. Only a tensor that is never written is invariant.
+// A tensor of rank r is 3 + 2r parameters. A tensor is invariant if it is never written, and may
+// not be passed in place of one that is.
 // CHECK-LABEL: llvm.func @vectors
 // CHECK-SAME: (%{{\w+}}: !llvm.ptr<1>, %{{\w+}}: !llvm.ptr<1>, %{{\w+}}: i32, %{{\w+}}: i32, %{{\w+}}: i32, %{{\w+}}: f32, %{{\w+}}: !llvm.ptr<1>
 // CHECK-SAME: nvvm.maxntid = array<i32: 32>
 // CHECK: llvm.load {{.*}}invariant{{.*}} -> vector<4x
 // CHECK: llvm.store {{.*}} vector<4x
 @launch(32)
-kernel vectors(X: tensor<f32>[128], by: f32, O: tensor<f32>[128]) {
-  O[:] = X[:] * by
+kernel vectors(X: tensor<f32>[128], by: f32, O: tensor<f32>[256]) {
+  O[128 :+ 128] = X[:] * by
 }
 
 // -----

@@ -72,7 +72,8 @@ def test_tiles_named_in_registers_stay_there_when_parts_of_them_are_read():
 
 def test_a_declared_f32_operand_of_tensor_cores_needs_no_room():
     kernel = build("""
-    @tensorcore kernel k(Q: tensor<f32>[128, 128], K: tensor<f16>[16, 128], Y: tensor<f32>[128, 16]) {
+    @tensorcore
+    kernel k(Q: tensor<f32>[128, 128], K: tensor<f16>[16, 128], Y: tensor<f32>[128, 16]) {
       var q: tile<f32>[128, 128] = Q[:, :]
       var keys = K[:, :]
       Y[:, :] = dot_t(q, keys)
