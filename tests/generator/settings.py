@@ -1,5 +1,6 @@
 """The ways to compile a program, none of which may change its result."""
 
+import re
 from dataclasses import dataclass, fields, replace
 
 from generator.elements import I8
@@ -67,8 +68,9 @@ def draw_settings(random, program):
         disabled=tuple(f"tile-{name}" for name in OPTIONAL_PASSES if random.random() < 0.05),
     )
     tensorcore = settings.swizzle not in ("", "off", "all") or random.random() < 0.8
-    if random.random() < 0.2:
-        spare_bytes = random.choice([0, 0, 256, 1024, 2048, 4096, 8192])
+    needs_scratch = re.search(r"transpose|row|cumsum|dot", program.source(""))
+    if random.random() < (0.3 if needs_scratch else 0.05):
+        spare_bytes = random.choice([0, 0, 64, 256, 256, 1024, 4096])
         settings = replace(settings, dynshared=False, spare_bytes=spare_bytes)
     return replace(settings, tensorcore=tensorcore)
 
