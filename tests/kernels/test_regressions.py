@@ -41,3 +41,20 @@ def test_a_while_loop_printed_with_locations_parses_back():
     source = "kernel k(X: tensor<i32>[4]) { var i = 0; while X[i] > 0 { i += 1 }; X[3] = i }"
     text = print_module(phobos.frontend.parse(source), locations=True)
     assert phobos.compile(text).ptx == phobos.compile(source).ptx
+
+
+@pytest.mark.parametrize("condition", ["ctx.thread < 64", "ctx.warp < 2"])
+def test_tiles_used_under_one_divergent_branch_do_not_share_bytes(condition):
+    """No barrier could go between the last read of one and the first write of the other."""
+    source = f"""
+    @launch(96)
+    kernel k(X: tensor<i32>[64], Y: tensor<i32>[64]) {{
+      var a = X[:]
+      var b: tile<i32>[64]
+      if {condition} {{ b[ctx.thread] = a[63 - ctx.thread] }}
+      barrier()
+      Y[:] = b
+    }}"""
+    x, y = np.arange(64, dtype=np.int32), np.zeros(64, np.int32)
+    build(source).simulate(1, x, y)
+    np.testing.assert_array_equal(y, x[::-1])
