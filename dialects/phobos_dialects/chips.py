@@ -21,7 +21,6 @@ def round_up(value: int, multiple: int) -> int:
 @dataclass(frozen=True)
 class Chip:
     name: str
-    example: str
     ptx_version: int
     """Ten times the lowest PTX version that has both the target and all that we emit."""
     shared_bytes_per_sm: int
@@ -58,11 +57,11 @@ CHIPS: Mapping[str, Chip] = MappingProxyType(
     {
         chip.name: chip
         for chip in (
-            Chip("sm_80", "A100", 78, 167_936, 166_912, 64, 32),
-            Chip("sm_86", "RTX 3090", 78, 102_400, 101_376, 48, 16),
-            Chip("sm_89", "RTX 4090", 78, 102_400, 101_376, 48, 24),
-            Chip("sm_90", "H100", 78, 233_472, 232_448, 64, 32),
-            Chip("sm_120", "RTX 5090", 87, 102_400, 101_376, 48, 24),
+            Chip("sm_80", 78, 167_936, 166_912, 64, 32),  # A100
+            Chip("sm_86", 78, 102_400, 101_376, 48, 16),  # RTX 3090
+            Chip("sm_89", 78, 102_400, 101_376, 48, 24),  # RTX 4090
+            Chip("sm_90", 78, 233_472, 232_448, 64, 32),  # H100
+            Chip("sm_120", 87, 102_400, 101_376, 48, 24),  # RTX 5090
         )
     }
 )

@@ -212,7 +212,8 @@ def _failed_assertion(
     causes = "; ".join(f"loop `{loop_name(r.loop)}`: {r.reason}" for r in refusals)
     message = f"`@pipeline` cannot pipeline kernel `{kernel.sym_name.data}`: "
     message += causes or "it has no loop of a suitable form"
-    notes: list[str] = []
+    stops_early = any(isinstance(op, scf.WhileOp) for op in walk(kernel))
+    notes = ["a `while`, or a `for` with `break` or `return`, is never pipelined"] * stops_early
     help = ["begin a `for` loop with `var t = TENSOR[..]` copies that it only reads"]
     if wanted := next((refusal.tenants for refusal in refusals if refusal.tenants), None):
         limit = budget(kernel, chip)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from phobos.errors import LaunchError
 from phobos.runtime.arrays import Array, describe
 
-SIMULATE_INSTEAD = "run on the simulator with `--device cpu`, or by passing NumPy arrays"
+SIMULATE_INSTEAD = "run on the simulator with `--device cpu`, or pass NumPy arrays and no `device`"
 
 _LOG_BYTES = 8192
 _OLD_DRIVER = "update the NVIDIA driver: it is too old for this PTX or for cuda-bindings"

@@ -133,7 +133,6 @@ class _Launch:
         races = GlobalRaces(shape) if self.global_races else None
         return Batch(
             shape,
-            threads,
             np.arange(shape[1])[None] < threads,
             GlobalSpace(shape, self.regions, self.profile.global_, races),
             SharedSpace(shape, self.shared_bytes, self.program.cell_bytes, self.traffic.count),

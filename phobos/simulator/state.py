@@ -19,7 +19,6 @@ class Batch:
     """Blocks that run together. `shape` is (blocks, threads rounded up to whole warps)."""
 
     shape: tuple[int, int]
-    block_threads: int
     live: Array  # the threads that exist and have not exited
     global_: GlobalSpace
     shared: SharedSpace

@@ -14,7 +14,7 @@ from phobos.frontend.emit.builder import hint
 from phobos.frontend.emit.context import Context
 from phobos.frontend.emit.expressions import look_up
 from phobos.frontend.emit.values import Memory, Scalar, Shape, Term, Window, describe, shape_text
-from phobos.frontend.problems import Refusal
+from phobos.frontend.problems import Refusal, near_miss
 from phobos.frontend.spans import Span
 from phobos.frontend.types import Type
 from phobos_dialects import tile
@@ -132,8 +132,10 @@ def _piece_shape(shape: Shape, elements: int) -> Shape:
 
 
 def _assign_name(cx: Context, node: syntax.Assign, name: syntax.Name) -> None:
+    if name.symbol is None:
+        remedy = near_miss(name.text, name.in_scope) or f"declare it: `var {name.text} = ..`"
+        raise Refusal(f"`{name.text}` is not declared", name.span, remedy)
     old, symbol = look_up(cx, name), name.symbol
-    assert symbol
     if symbol.role != "var":
         what, remedy = _IMMUTABLE[symbol.role]
         if isinstance(old, Memory) and old.kind != "tile":

@@ -42,7 +42,8 @@ def block(cursor: Cursor) -> Block:
 
 def end_statement(cursor: Cursor) -> None:
     if cursor.token.kind not in ("}", "end") and not cursor.accept(";"):
-        raise cursor.unexpected("the end of the statement")
+        fields = ["only `ctx` has fields, such as `ctx.block.x`"] * (cursor.token.kind == ".")
+        raise cursor.unexpected("the end of the statement", *fields)
 
 
 def type_name(cursor: Cursor) -> syntax.TypeName:
