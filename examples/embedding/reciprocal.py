@@ -18,7 +18,7 @@ from xdsl.pattern_rewriter import (
 )
 
 from phobos_dialects import tile
-from phobos_tools.opt import PhobosOpt
+from phobos_tools.opt_main import PhobosOpt
 
 
 class ByPowerOfTwo(RewritePattern):

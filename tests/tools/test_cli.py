@@ -155,6 +155,11 @@ def test_a_command_imports_only_what_it_needs(line, unwanted):
     assert not unwanted & set(loaded.split())
 
 
+def test_tune_does_not_save_to_a_file_named_as_standard_output(phobos):
+    assert phobos("tune scale.ph -o -")[0] == 2
+    assert not Path("-").exists()
+
+
 def test_a_closed_pipe_ends_quietly():
     reader, writer = os.pipe()
     os.close(reader)

@@ -1,8 +1,6 @@
 """The options that every command which compiles has in common."""
 
 import argparse
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TypedDict
 
 import phobos
@@ -74,17 +72,6 @@ def compile_or_load(args: argparse.Namespace) -> Module:
             f"{args.file} is compiled already, so options of the compiler cannot change it"
         )
     return module
-
-
-def refuse_overwriting(input: str, outputs: Iterable[str | None]) -> None:
-    for output in outputs:
-        if (
-            output
-            and Path(output).is_file()
-            and Path(input).is_file()
-            and Path(output).samefile(input)
-        ):
-            raise console.UsageError(f"writing {output} would overwrite the input")
 
 
 def assignment(text: str) -> tuple[str, str]:

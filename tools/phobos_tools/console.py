@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,6 +33,17 @@ def read_program(name: str | None) -> Source:
     if sys.stdin is None:
         raise PhobosError("cannot read standard input: it is closed")
     return inputs.read_stream(sys.stdin.buffer, "<stdin>")
+
+
+def refuse_overwriting(input: str, outputs: Iterable[str | None]) -> None:
+    for output in outputs:
+        if (
+            output
+            and Path(output).is_file()
+            and Path(input).is_file()
+            and Path(output).samefile(input)
+        ):
+            raise UsageError(f"writing {output} would overwrite the input")
 
 
 def write_result(content: str | bytes, output: str | None = None) -> None:

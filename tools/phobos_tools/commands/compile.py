@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     to_stdout = args.output in (None, "-")
     if args.emit == "cubin" and to_stdout and sys.stdout is not None and sys.stdout.isatty():
         raise console.UsageError("a cubin is binary: name a file with -o")
-    compiling.refuse_overwriting(args.file, [args.output])
+    console.refuse_overwriting(args.file, [args.output])
     source = console.read_program(args.file)
     if args.emit in ("tile", "nvvm"):
         console.write_result(_ir_text(source, args), args.output)

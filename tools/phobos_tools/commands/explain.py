@@ -18,9 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.json and args.html == "-":
         raise console.UsageError("--json and --html - cannot both have standard output")
-    if args.file.endswith(".ptx"):
-        raise console.UsageError("PTX has no tiles left to explain: give its source")
-    compiling.refuse_overwriting(args.file, [args.html])
+    console.refuse_overwriting(args.file, [args.html])
     report = phobos.explain(console.read_program(args.file), **compiling.settings(args))
     if args.html is not None:
         console.write_result(report.to_html(), args.html)

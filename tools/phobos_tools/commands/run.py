@@ -51,7 +51,7 @@ def coordinates(text: str) -> tuple[int, ...]:
 
 
 def run(args: argparse.Namespace) -> int:
-    compiling.refuse_overwriting(args.file, [path for _, path in args.out])
+    console.refuse_overwriting(args.file, [path for _, path in args.out])
     gpu = _choose_gpu(args)
     kernel = compiling.compile_or_load(args).select(args.kernel)
     tensors = {p.name: index for index, p in enumerate(kernel.parameters) if p.dims}

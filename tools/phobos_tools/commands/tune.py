@@ -33,7 +33,9 @@ def positive(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    compiling.refuse_overwriting(args.file, [args.output])
+    if args.output == "-":
+        raise console.UsageError("the table goes to standard output: give -o the name of a file")
+    console.refuse_overwriting(args.file, [args.output])
     tuned = phobos.tune(
         console.read_program(args.file),
         kernel=args.kernel,
