@@ -4,6 +4,7 @@ import os
 import re
 from typing import BinaryIO
 
+from phobos.compiler.options import refusal
 from phobos.errors import PhobosError
 from phobos.frontend.source import Source
 
@@ -11,6 +12,7 @@ MAX_IR_BYTES = 64 << 20
 """Lowered IR is hundreds of times longer than its source, so it has a limit of its own."""
 
 _STARTS_AS_MLIR = re.compile(r'(?:\s|//[^\n]*+)*+(?:["#!%]|module\b|[a-z]+\.[a-z])')
+_FILE_NAME = re.compile(r"(?!\s*//)[^\n{=]*\.(?:ph|mlir)")
 
 
 def is_mlir(source: Source) -> bool:
@@ -34,6 +36,11 @@ def read(program: str | os.PathLike[str] | Source, filename: str | None = None) 
             cause = error.strerror if isinstance(error, OSError) else error
             raise PhobosError(f"cannot read `{os.fspath(program)}`: {cause}") from None
     if isinstance(program, str):
+        if _FILE_NAME.fullmatch(program):
+            raise refusal(
+                f"`{program}` looks like a file's name, but a `str` is the text of a program",
+                f"pass `pathlib.Path({program!r})`",
+            )
         program = Source(program)
     if not isinstance(program, Source):
         kind = type(program).__name__

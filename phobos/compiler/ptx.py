@@ -38,10 +38,12 @@ def load_bindings() -> Any:
 
 def to_mlir(module: "ModuleOp", context: Any = None) -> Any:
     """Lowered IR as an `mlir.ir.Module`, in `context`, the current one, or a new one."""
+    from xdsl.dialects.builtin import ModuleOp
+
     from phobos.compiler.printer import generic_text
     from phobos_passes.progress import is_lowered
 
-    if not is_lowered(module):
+    if not isinstance(module, ModuleOp) or not is_lowered(module):
         raise PhobosError(
             "error: this IR is not lowered\n  = help: pass it to `phobos.lower` first"
         )

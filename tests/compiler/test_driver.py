@@ -44,6 +44,13 @@ def test_text_a_path_and_ir_give_the_same_kernel(tmp_path):
     assert str(ir) == before
 
 
+@pytest.mark.parametrize("name", ["gemm.ph", "my kernels/k2.ph", "/stages/00-input.mlir"])
+def test_a_files_name_in_a_str_is_told_apart_from_source(name):
+    with pytest.raises(phobos.CompileError, match=rf"pass `pathlib.Path\('{name}'\)`"):
+        phobos.compile(name)
+    assert list(phobos.compile(f"kernel k() {{}} // from {name}")) == ["k"]
+
+
 def test_options_reach_the_kernel():
     module = phobos.compile(SCALE, arch="sm_90", constants={"ROWS": np.int64(16)})
     assert ".target sm_90" in module.ptx

@@ -105,8 +105,9 @@ def test_lowered_ir_lands_in_the_hosts_context():
     context = ir.Context()
     assert phobos.to_mlir(phobos.lower(tiles), context).context is context
     assert phobos.to_mlir(phobos.lower(tiles)).operation.verify()
-    with pytest.raises(phobos.PhobosError, match="not lowered"):
-        phobos.to_mlir(tiles)
+    for program in (tiles, CASES["threads"].source):
+        with pytest.raises(phobos.PhobosError, match="not lowered"):
+            phobos.to_mlir(program)
 
 
 def test_missing_bindings_are_named_with_their_remedy(monkeypatch):
