@@ -3,7 +3,8 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,7 +47,7 @@ def find_tool(name: str) -> str | None:
 
 def assemble(ptx: str, arch: str = "sm_80") -> Assembly:
     """Raises `PhobosError` if ptxas is missing or refuses the PTX."""
-    with TemporaryDirectory(prefix="phobos-") as folder:
+    with _scratch_folder() as folder:
         Path(folder, "kernel.ptx").write_text(ptx, encoding="utf-8")
         done = _run("ptxas", folder, "-v", f"-arch={arch}", "kernel.ptx", "-o", "kernel.cubin")
         cubin = Path(folder, "kernel.cubin").read_bytes()
@@ -56,11 +57,23 @@ def assemble(ptx: str, arch: str = "sm_80") -> Assembly:
 
 def disassemble(cubin: bytes) -> dict[str, str]:
     """The SASS of each kernel, by entry name."""
-    with TemporaryDirectory(prefix="phobos-") as folder:
+    with _scratch_folder() as folder:
         Path(folder, "kernel.cubin").write_bytes(cubin)
         listing = _run("nvdisasm", folder, "-c", "kernel.cubin").stdout
     _, *pieces = re.split(r"^\.text\.(\S+):$", listing, flags=re.MULTILINE)
     return dict(zip(pieces[::2], pieces[1::2], strict=True))
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[str]:
+    try:
+        with TemporaryDirectory(prefix="phobos-") as folder:
+            yield folder
+    except OSError as error:
+        raise PhobosError(
+            f"cannot use a temporary folder for NVIDIA's tools: {error.strerror}\n"
+            "help: set TMPDIR to a folder with room"
+        ) from None
 
 
 def _resources(report: str) -> Resources:

@@ -150,3 +150,9 @@ def test_ptxas_comes_from_a_wheel_if_path_lacks_it(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(phobos.PhobosError, match=r"ptxas failed:\n.*line 1"):
         ptxas.assemble("nonsense")
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_an_error_with_a_remedy(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(phobos.PhobosError, match="set TMPDIR"):
+        ptxas.assemble("")
