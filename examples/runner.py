@@ -6,6 +6,7 @@ option for each size.
 
 import argparse
 import inspect
+import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -111,9 +112,12 @@ def main(run: Callable[..., None], parser: argparse.ArgumentParser | None = None
     options = vars(parser.parse_args())
     try:
         run(Session(options.pop("device"), dict(options.pop("set"))), **options)
+        sys.stdout.flush()
     except phobos.PhobosError as error:
         sys.exit(str(error) if isinstance(error, phobos.CompileError) else f"error: {error}")
     except MemoryError:
         sys.exit("error: arrays of these sizes do not fit in this machine's memory")
+    except BrokenPipeError:
+        os._exit(141)  # Python's own exit would flush the pipe again, and complain
     except KeyboardInterrupt:
         sys.exit(130)
