@@ -1,5 +1,6 @@
 """Draws tile expressions of a given shape and type."""
 
+from dataclasses import replace
 from math import prod
 
 from generator.draft import UNIFORM
@@ -202,7 +203,8 @@ class TileExpressions:
         random, operator = self.random, self.random.choice(COMPARISONS)
         if self.draft.chance(0.5):
             type = self.type()
-            return Combine(operator, self.tile(shape, type, depth), self.operand(shape, type, 0))
+            sides = self.tile(shape, type, depth), self.operand(shape, type, 0)
+            return Combine(operator, *map(_as_compared, sides))
         axis, other = (random.randrange(len(shape)) for _ in range(2))
         bound = Splat(self.draft.start(4, min(100, shape[axis]))[0], I32)
         return Combine(operator, Iota(axis), bound if axis == other else Iota(other))
@@ -265,6 +267,15 @@ class TileExpressions:
         a = self.alone((m, k), first, depth * draft.chance(0.4))
         b = self.alone((n, k) if transposed else (k, n), second, depth * draft.chance(0.25))
         return product(a, b, transposed)
+
+
+def _as_compared(value):
+    """Anywhere inside a comparison an integer scalar is an `i32`, even beside an `i8` tile."""
+    if isinstance(value, Splat):
+        return replace(value, type=I32) if value.type is I8 else value
+    operands = {Combine: ("left", "right"), Apply: ("value",), Where: ("first", "second")}
+    names = operands.get(type(value), ())
+    return replace(value, **{name: _as_compared(getattr(value, name)) for name in names})
 
 
 def product(a, b, transposed):
